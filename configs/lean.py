@@ -1,0 +1,69 @@
+"""The packaged default model, from scratch.
+
+    python train.py --config configs/lean.py --content_dir photos/ --style_dir paintings/
+
+docs/models.md has the data, time and scores of the packaged run.
+"""
+
+from stylemixer_jax.model.config import ModelConfig
+from stylemixer_jax.training.config import Losses, Optimizer, Runtime, Stage, TrainConfig
+
+MODEL = ModelConfig(
+    encoder="vgg16",
+    encoder_scaling="rms",
+    level_channels=(64, 128, 256, 128, 64),
+    downsampling="learned",
+    channels=256,
+    align_content=True,
+    decoder="residual",
+    decoder_channels=(256, 128, 48),
+    initialization="orthogonal",
+)
+
+AUTOENCODER = Losses(
+    content=0,
+    style=0,
+    contextual=0,
+    identity_pixels=10,
+    identity_features=0.5,
+    identity_levels=("relu1_1", "relu2_1", "relu3_1"),
+    identity_attention=False,
+)
+TRANSFER = AUTOENCODER.replace(
+    content=3,
+    style=14,
+    contextual=1,
+    identity_pixels=50,
+    identity_features=1,
+    identity_share=0.25,
+    identity_attention=True,
+)
+
+config = TrainConfig(
+    model=MODEL,
+    optimizer=Optimizer(name="muon", weight_decay=0, clip_norm=1.0),
+    augment=True,
+    stages=(
+        Stage(
+            steps=900,
+            batch_size=4,
+            crop_size=64,
+            short_side=(192, 384),
+            learning_rate=0.008,
+            warmup_steps=20,
+            final_rate_share=0.2,
+            losses=AUTOENCODER,
+        ),
+        Stage(
+            steps=3600,
+            batch_size=4,
+            crop_size=128,
+            short_side=(192, 384),
+            learning_rate=0.005,
+            warmup_steps=20,
+            final_rate_share=0.3,
+            losses=TRANSFER,
+        ),
+    ),
+    runtime=Runtime(log_every=25, checkpoint_every=100),
+)

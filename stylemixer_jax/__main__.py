@@ -1,0 +1,3 @@
+from stylemixer_jax.cli import main
+
+raise SystemExit(main())

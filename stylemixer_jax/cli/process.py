@@ -1,0 +1,31 @@
+"""Process-wide settings. A command owns its process; the library leaves these alone."""
+
+import ctypes
+import logging
+import os
+import platform
+
+from PIL import Image
+
+from stylemixer_jax.storage import cache_dir
+
+# The parameters of glibc's mallopt.
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
+
+
+def configure_process() -> None:
+    log = logging.getLogger("stylemixer_jax")
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    # The reader applies its own limit, and does so after a giant JPEG has been reduced.
+    Image.MAX_IMAGE_PIXELS = None
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_dir() / "compiled"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
+    """XLA allocates its scratch space on every call, and faulting it in anew is slow."""
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, -1), (M_ARENA_MAX, 1)):
+            ctypes.CDLL(None).mallopt(parameter, value)

@@ -1,0 +1,50 @@
+"""Train a model, or resume or fine-tune one. Set any config field with --config.FIELD=VALUE."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from stylemixer_jax.cli.parser import Parser
+from stylemixer_jax.training import hosts
+from stylemixer_jax.training.config_files import load_config
+from stylemixer_jax.training.loop import train
+
+# Config fields that have a flag of their own.
+SHORTCUTS = {
+    "content_dir": "photos: a folder or tfds:NAME:VERSION (default: data/content)",
+    "style_dir": "paintings, likewise (default: data/style)",
+    "init_from": "a model to fine-tune: lean or a model folder",
+    "encoder_weights": "a VGG safetensors file in timm's layout, in place of the download",
+}
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("stylemixer train", __doc__)
+    parser.add_argument("--config", required=True, help="a file, or base, lean, finetune or smoke")
+    for name, summary in SHORTCUTS.items():
+        parser.add_argument(f"--{name}", dest=f"config.{name}", metavar="PATH", help=summary)
+    for flag in {word.partition("=")[0] for word in arguments if word.startswith("--config.")}:
+        parser.add_argument(flag, metavar="VALUE")
+    parser.add_argument("--workdir", help="a folder or gs:// path (default: runs/<config name>)")
+    parser.add_argument("--steps", type=int, help="the step to end at, counted over all stages")
+    parser.add_argument("--minutes", type=float, help="save and stop by then")
+    cluster = parser.add_argument_group("several hosts (automatic on TPU pods and under srun)")
+    cluster.add_argument("--coordinator_address", metavar="HOST:PORT")
+    cluster.add_argument("--num_processes", type=int)
+    cluster.add_argument("--process_id", type=int)
+    flags = parser.parse_args(arguments)
+    for name in ("steps", "minutes"):
+        if getattr(flags, name) is not None and not getattr(flags, name) > 0:
+            parser.error(f"--{name} must be above 0")
+
+    overrides = {
+        name.removeprefix("config."): value
+        for name, value in vars(flags).items()
+        if name.startswith("config.") and value is not None
+    }
+    config = load_config(flags.config, overrides)
+    hosts.connect(flags.coordinator_address, flags.num_processes, flags.process_id)
+    if not hosts.is_lead():
+        logging.getLogger("stylemixer_jax").setLevel(logging.WARNING)
+    train(config, flags.workdir or f"runs/{Path(flags.config).stem}", flags.steps, flags.minutes)
+    return 0

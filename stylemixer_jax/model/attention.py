@@ -1,0 +1,101 @@
+"""Patch attention (Section 3.3)."""
+
+import itertools
+import math
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from stylemixer_jax.model.arrays import Maps, Planes
+from stylemixer_jax.model.config import ModelConfig
+from stylemixer_jax.model.conv import Conv, Initialization, reflect
+from stylemixer_jax.model.encoder import LAYOUTS
+
+# Scores held at a time for one picture: memory grows with the photo, not photo × painting.
+BLOCK_SCORES = 2**22
+
+
+class PatchAttention(nnx.Module):
+    def __init__(self, config: ModelConfig, rngs: nnx.Rngs) -> None:
+        inputs, width = LAYOUTS[config.encoder].widths[3], config.attention_channels
+        orthogonal = config.initialization == "orthogonal"
+        init: Initialization = "orthogonal" if orthogonal else "kaiming"
+        self.theta = Conv(inputs, width, 1, init, rngs)
+        self.phi = Conv(inputs, width, 1, init, rngs)
+        self.value = Conv(config.channels, width, 1, init, rngs)
+        self.output = Conv(width, config.channels, 1, init, rngs)
+        self.offset_scales = nnx.Param(jnp.ones(config.patch_size**2))
+        if orthogonal:
+            # Like patches then match from the first step, softly, and values pass unchanged.
+            self.phi.kernel[...] = self.theta.kernel[...]
+            self.output.kernel[...] = self.value.kernel[...].swapaxes(2, 3)
+            self.offset_scales[...] *= 0.48 / config.patch_size
+
+    def __call__(
+        self, content: Maps, style: Maps, fused_style: Maps, style_valid: Planes | None = None
+    ) -> tuple[Maps, Planes]:
+        """The reassembled style and its confidence, from the normalised relu4_1 of both."""
+        reassembled, confidence = patch_attention(
+            self.theta(content),
+            self.phi(style),
+            self.value(fused_style),
+            self.offset_scales[...],
+            style_valid,
+        )
+        return self.output(reassembled), confidence
+
+    def in_place(self, fused: Maps) -> Maps:
+        """What attention gives when every position matches only itself."""
+        return self.output(self.value(fused))
+
+
+def patch_attention(
+    queries: Maps,
+    keys: Maps,
+    values: Maps,
+    offset_scales: Float[Array, " offsets"],
+    key_valid: Planes | None = None,
+) -> tuple[Maps, Planes]:
+    """Eq. 2 to 4: the attention map, the reassembled values and the confidence."""
+    batch, height, width, _ = queries.shape
+    margin = math.isqrt(len(offset_scales)) // 2
+    values = values.reshape(batch, -1, values.shape[-1])
+    blocks = min(math.ceil(height * width * values.shape[1] / BLOCK_SCORES), math.ceil(height / 4))
+    rows = math.ceil(height / blocks)
+    queries, keys = reflect(queries, margin), reflect(keys, margin)
+    queries = jnp.pad(queries, ((0, 0), (0, -height % rows), (0, 0), (0, 0)))
+    prior = 0.0 if key_valid is None else jnp.log(key_valid + 1e-30).reshape(batch, 1, -1)
+
+    def attend(top: Array) -> tuple[Array, Array]:
+        block = jax.lax.dynamic_slice_in_dim(queries, top, rows + 2 * margin, axis=1)
+        scores = patch_scores(block, keys, offset_scales)
+        attention = jax.nn.softmax(scores + prior)
+        return attention.astype(values.dtype) @ values, (scores * attention).sum(-1)
+
+    def assemble(x: Array) -> Array:
+        return x.swapaxes(0, 1).reshape(batch, -1, width, *x.shape[3:])[:, :height]
+
+    reassembled, confidence = jax.lax.map(attend, jnp.arange(0, height, rows))
+    return assemble(reassembled), assemble(confidence)
+
+
+def patch_scores(
+    queries: Maps, keys: Maps, offset_scales: Float[Array, " offsets"]
+) -> Float[Array, "batch queries keys"]:
+    """S of Eq. 2 for padded maps, without Eq. 1's unfolding.
+
+    The product of two patches is a sum of products of their points, so each pair of points is
+    multiplied once, and the results are added along diagonals.
+    """
+    size = math.isqrt(len(offset_scales))
+    points = jnp.einsum("byxc,bvuc->byxvu", queries, keys, preferred_element_type=jnp.float32)
+    batch, *padded = points.shape
+    h, w, kh, kw = (length - size + 1 for length in padded)
+    offsets = itertools.product(range(size), repeat=2)
+    scores = sum(
+        offset_scales[i] ** 2 * points[:, y : y + h, x : x + w, y : y + kh, x : x + kw]
+        for i, (y, x) in enumerate(offsets)
+    )
+    return jnp.reshape(scores, (batch, h * w, kh * kw))

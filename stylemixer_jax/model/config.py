@@ -1,0 +1,38 @@
+"""What a network is made of. The defaults are the paper's."""
+
+from typing import Literal
+
+from stylemixer_jax.model.arrays import Level
+from stylemixer_jax.schema import Count, Settings
+
+EncoderName = Literal["vgg19", "vgg16", "small"]
+
+
+class ModelConfig(Settings, frozen=True):
+    encoder: EncoderName = "vgg19"
+    # Which statistic of every encoder channel is 1 on photos. Loss weights depend on it.
+    encoder_scaling: Literal["mean", "rms"] = "mean"
+
+    fusion_levels: tuple[Level, ...] = ("relu3_1", "relu4_1", "relu5_1")
+    # The width of each level, relu1_1 to relu5_1, if it is fused.
+    level_channels: tuple[Count, Count, Count, Count, Count] = (256, 256, 256, 256, 256)
+    # How finer levels reach relu4_1's size: by interpolation or by a strided convolution.
+    downsampling: Literal["bilinear", "learned"] = "bilinear"
+    channels: Count = 512
+
+    patch_size: Count = 3
+    attention_channels: Count = 256
+    # Gives the fused content the style's channel statistics before the two are added.
+    align_content: bool = False
+    # Eq. 9. Without it the identity passes add content and style, as every other pass does.
+    amplifier: bool = True
+
+    decoder: Literal["mirror", "residual"] = "mirror"
+    decoder_channels: tuple[Count, Count, Count] = (256, 128, 64)
+    initialization: Literal["pytorch", "orthogonal"] = "pytorch"
+
+    def __post_init__(self) -> None:
+        if self.patch_size % 2 == 0:
+            raise ValueError(f"patch_size must be odd, not {self.patch_size}")
+        if not self.fusion_levels or len(set(self.fusion_levels)) < len(self.fusion_levels):
+            raise ValueError("fusion_levels must name at least one level, and each only once")

@@ -1,0 +1,78 @@
+"""The convolution layer that every module is built from."""
+
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from stylemixer_jax.model import winograd
+from stylemixer_jax.model.arrays import Maps
+
+Initialization = Literal["pytorch", "kaiming", "orthogonal", "zeros"]
+
+KERNEL_INITIALIZERS = {
+    "pytorch": nnx.initializers.variance_scaling(1 / 3, "fan_in", "uniform"),
+    "kaiming": nnx.initializers.variance_scaling(2, "fan_in", "normal"),
+    "orthogonal": nnx.initializers.orthogonal(),
+    "zeros": nnx.initializers.zeros,
+}
+
+
+class Conv(nnx.Module):
+    """A convolution that computes in its input's dtype.
+
+    Size 3 pads by reflection. Any other size is also the stride, so size 1 is pointwise.
+    """
+
+    def __init__(
+        self, inputs: int, outputs: int, size: int, init: Initialization, rngs: nnx.Rngs
+    ) -> None:
+        shape = (size, size, inputs, outputs)
+        self.kernel = nnx.Param(KERNEL_INITIALIZERS[init](rngs.params(), shape, jnp.float32))
+        bound = (size * size * inputs) ** -0.5 if init == "pytorch" else 0.0
+        self.bias = nnx.Param(
+            jax.random.uniform(rngs.params(), (outputs,), minval=-bound, maxval=bound)
+        )
+
+    def __call__(self, x: Maps) -> Maps:
+        kernel, bias = self.kernel[...].astype(x.dtype), self.bias[...].astype(x.dtype)
+        size, _, _, outputs = kernel.shape
+        if size != 3:
+            return _cells(x, size) @ kernel.reshape(-1, outputs) + bias
+        # Accelerator libraries choose a fast algorithm themselves; XLA's CPU backend does not.
+        return jax.lax.platform_dependent(reflect(x, 1), kernel, cpu=_on_cpu, default=_direct) + bias
+
+
+def reflect(x: Maps, margin: int) -> Maps:
+    return jnp.pad(x, ((0, 0), (margin, margin), (margin, margin), (0, 0)), mode="reflect")
+
+
+def _direct(padded: Maps, kernel: Float[Array, "3 3 channels out"]) -> Maps:
+    layout = ("NHWC", "HWIO", "NHWC")
+    return jax.lax.conv_general_dilated(padded, kernel, (1, 1), "VALID", dimension_numbers=layout)
+
+
+def _on_cpu(padded: Maps, kernel: Float[Array, "3 3 channels out"]) -> Maps:
+    """Matrix products throughout, as the gradients of XLA's own convolution are slow here."""
+    _, _, inputs, outputs = kernel.shape
+    if inputs >= 32 and outputs >= 12 and padded.dtype == jnp.float32:
+        return winograd.convolve(padded, kernel)
+    # With few channels on one side, the nine offsets are cheaply unfolded on that side.
+    _, height, width, _ = padded.shape
+    windows = [np.s_[:, y : y + height - 2, x : x + width - 2] for y, x in np.ndindex(3, 3)]
+    if inputs <= outputs:
+        return jnp.concatenate([padded[w] for w in windows], -1) @ kernel.reshape(-1, outputs)
+    spread = jnp.split(padded @ jnp.moveaxis(kernel, 2, 0).reshape(inputs, -1), 9, axis=-1)
+    return jnp.asarray(sum(part[w] for part, w in zip(spread, windows, strict=True)))
+
+
+def _cells(x: Maps, size: int) -> Maps:
+    """Moves each `size`×`size` cell into the channels, rounding the map's size up."""
+    batch, height, width, channels = x.shape
+    x = jnp.pad(x, ((0, 0), (0, -height % size), (0, -width % size), (0, 0)), mode="edge")
+    rows, columns = x.shape[1] // size, x.shape[2] // size
+    x = x.reshape(batch, rows, size, columns, size, channels)
+    return x.swapaxes(2, 3).reshape(batch, rows, columns, -1)

@@ -1,0 +1,107 @@
+"""Two decoders from relu4_1's size to pixels. Each is three stages that double the size."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from stylemixer_jax.model.arrays import Images, Maps
+from stylemixer_jax.model.config import ModelConfig
+from stylemixer_jax.model.conv import Conv, Initialization
+
+# Both remove the frequency at which sub-pixel upsampling leaves a mesh; the second stays sharp.
+BOX = (1 / 2, 1 / 2)
+OUTPUT_LOW_PASS = (-1 / 16, 4 / 16, 10 / 16, 4 / 16, -1 / 16)
+
+
+class Decoder(nnx.Module):
+    def __init__(self, config: ModelConfig, rngs: nnx.Rngs) -> None:
+        coarse, middle, fine = config.decoder_channels
+        init = config.initialization
+        stages: list[MirrorStage] | list[ResidualStage]
+        if config.decoder == "mirror":
+            stages = [
+                MirrorStage((config.channels, coarse), (coarse,) * 4, init, rngs),
+                MirrorStage((coarse, middle), (middle, middle), init, rngs),
+                MirrorStage((middle, fine), (fine, fine, 3), init, rngs, last=True),
+            ]
+        else:
+            stages = [
+                ResidualStage(config.channels, 2, middle, init, rngs),
+                ResidualStage(middle, 1, fine, init, rngs),
+                ResidualStage(fine, 1, 3, init, rngs, last=True),
+            ]
+        self.stages = nnx.List(stages)
+
+    def __call__(self, x: Maps) -> Images:
+        for stage in self.stages:
+            x = stage(x)
+        return x
+
+
+class MirrorStage(nnx.Module):
+    """The paper's: convolutions through the given widths, around a nearest-neighbour doubling."""
+
+    def __init__(
+        self,
+        before: tuple[int, ...],
+        after: tuple[int, ...],
+        init: Initialization,
+        rngs: nnx.Rngs,
+        last: bool = False,
+    ) -> None:
+        self.before = nnx.List(Conv(i, o, 3, init, rngs) for i, o in itertools.pairwise(before))
+        self.after = nnx.List(Conv(i, o, 3, init, rngs) for i, o in itertools.pairwise(after))
+        self.last = last
+
+    def __call__(self, x: Maps) -> Maps:
+        for conv in self.before:
+            x = jax.nn.relu(conv(x))
+        x = x.repeat(2, axis=1).repeat(2, axis=2)
+        *hidden, final = self.after
+        for conv in hidden:
+            x = jax.nn.relu(conv(x))
+        return final(x) if self.last else jax.nn.relu(final(x))
+
+
+class ResidualStage(nnx.Module):
+    """Residual blocks, then sub-pixel upsampling and a low-pass filter."""
+
+    def __init__(
+        self,
+        width: int,
+        blocks: int,
+        outputs: int,
+        init: Initialization,
+        rngs: nnx.Rngs,
+        last: bool = False,
+    ) -> None:
+        self.blocks = nnx.List(ResidualBlock(width, init, rngs) for _ in range(blocks))
+        self.up = Conv(width, 4 * outputs, 3, "zeros" if last else init, rngs)
+        self.last = last
+
+    def __call__(self, x: Maps) -> Maps:
+        for block in self.blocks:
+            x = block(x)
+        batch, height, width, _ = x.shape
+        x = self.up(x).reshape(batch, height, width, 2, 2, -1)
+        x = x.swapaxes(2, 3).reshape(batch, 2 * height, 2 * width, -1)
+        return _low_pass(x, OUTPUT_LOW_PASS) + 0.5 if self.last else _low_pass(x, BOX)
+
+
+class ResidualBlock(nnx.Module):
+    def __init__(self, width: int, init: Initialization, rngs: nnx.Rngs) -> None:
+        self.first = Conv(width, width, 3, init, rngs)
+        self.second = Conv(width, width, 3, "zeros", rngs)
+
+    def __call__(self, x: Maps) -> Maps:
+        return x + self.second(jax.nn.relu(self.first(x)))
+
+
+def _low_pass(x: Maps, taps: tuple[float, ...]) -> Maps:
+    _, height, width, _ = x.shape
+    margins = ((len(taps) - 1) // 2, len(taps) // 2)
+    x = jnp.pad(x, ((0, 0), margins, margins, (0, 0)), mode="reflect")
+    x = jnp.asarray(sum(tap * x[:, i : i + height] for i, tap in enumerate(taps)))
+    return jnp.asarray(sum(tap * x[:, :, i : i + width] for i, tap in enumerate(taps)))

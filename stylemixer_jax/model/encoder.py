@@ -1,0 +1,58 @@
+"""The frozen VGG encoder."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from stylemixer_jax.model.arrays import LEVELS, Features, Images, Level, Maps
+from stylemixer_jax.model.config import EncoderName
+from stylemixer_jax.model.conv import Conv
+
+
+class Layout(NamedTuple):
+    """The number of convolutions in each of the five blocks, up to relu5_1, and their width."""
+
+    depths: tuple[int, ...]
+    widths: tuple[int, ...]
+
+
+LAYOUTS: dict[EncoderName, Layout] = {
+    "vgg19": Layout((2, 2, 4, 4, 1), (64, 128, 256, 512, 512)),
+    "vgg16": Layout((2, 2, 3, 3, 1), (64, 128, 256, 512, 512)),
+    "small": Layout((1, 1, 1, 1, 1), (8, 16, 16, 24, 24)),
+}
+
+
+class Encoder(nnx.Module):
+    def __init__(self, name: EncoderName, rngs: nnx.Rngs) -> None:
+        depths, widths = LAYOUTS[name]
+        self.input = Conv(3, 3, 1, "kaiming", rngs)
+        self.blocks = nnx.List(
+            nnx.List(Conv(width if i else inputs, width, 3, "kaiming", rngs) for i in range(depth))
+            for depth, inputs, width in zip(depths, (3, *widths), widths, strict=False)
+        )
+        # Scaling what each level hands out equals rescaling its filters and the next layer's,
+        # and leaves the published weights as they are.
+        self.scales = nnx.List(nnx.Param(jnp.ones(width)) for width in widths)
+
+    def __call__(self, images: Images) -> Features:
+        """Every level. Under `jax.jit`, layers beyond the last level in use cost nothing."""
+        features: dict[Level, Maps] = {}
+        x = self.input(images)
+        for level, (first, *rest), scale in zip(LEVELS, self.blocks, self.scales, strict=True):
+            x = jax.nn.relu(first(_max_pool(x) if features else x))
+            features[level] = x * scale[...].astype(x.dtype)
+            for conv in rest:
+                x = jax.nn.relu(conv(x))
+        return features
+
+
+def _max_pool(x: Maps) -> Maps:
+    """2×2 pooling that rounds sizes up. Zeros are safe padding after a ReLU."""
+    batch, height, width, channels = x.shape
+    x = jnp.pad(x, ((0, 0), (0, height % 2), (0, width % 2), (0, 0)))
+    x = x.reshape(batch, x.shape[1] // 2, 2, x.shape[2] // 2, 2, channels)
+    x = jnp.maximum(x[:, :, 0], x[:, :, 1])
+    return jnp.maximum(x[:, :, :, 0], x[:, :, :, 1])

@@ -1,0 +1,1 @@
+"""Training: configs, data, losses, the update step, the loop and checkpoints."""

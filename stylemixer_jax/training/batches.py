@@ -1,0 +1,61 @@
+"""Deals each step's pairs out to devices. A batch depends on the seed and the step alone."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+
+import grain
+import numpy as np
+
+from stylemixer_jax.training.config import TrainConfig
+from stylemixer_jax.training.crops import CropStream
+from stylemixer_jax.training.objective import Pairs
+from stylemixer_jax.training.schedule import Span
+from stylemixer_jax.training.sources import open_source
+from stylemixer_jax.training.step import Batch
+
+
+class Loader:
+    """Reads the share of each batch that belongs to `local_devices`, out of `devices` in all."""
+
+    def __init__(self, config: TrainConfig, devices: int, local_devices: Sequence[int]) -> None:
+        self.photos, self.paintings = open_source(config.content_dir), open_source(config.style_dir)
+        self._streams = {
+            "bad_photos": CropStream(self.photos, 2 * config.seed, config.augment, False),
+            "bad_paintings": CropStream(
+                self.paintings, 2 * config.seed + 1, config.augment, config.augment
+            ),
+        }
+        self._devices, self._local_devices = devices, list(local_devices)
+        self._parts = config.runtime.accumulation
+        self._threads = config.runtime.loader_threads or min(os.cpu_count() or 1, 32)
+
+    def batches(self, span: Span, start: int) -> Iterator[Batch]:
+        steps = grain.MapDataset.range(start, span.steps.stop)
+        options = grain.ReadOptions(self._threads, prefetch_buffer_size=2 * self._threads)
+        return iter(steps.map(lambda step: self.batch(span, step)).to_iter_dataset(options))
+
+    def batch(self, span: Span, step: int) -> Batch:
+        stage, positions = span.stage, span.pairs(step)
+        shares = self._devices * self._parts
+        slots = math.ceil(stage.batch_size / shares)
+        # Dealt like cards, so that the leading pairs are in the leading slots on any mesh.
+        dealt = np.arange(slots * shares).reshape(slots, self._parts, self._devices).T
+        dealt = dealt[self._local_devices]
+
+        crops, tallies = [], {}
+        for tally, stream in self._streams.items():
+            pixels = np.zeros((*dealt.shape, stage.crop_size, stage.crop_size, 3), np.uint8)
+            bad = np.zeros(dealt.shape, np.int32)
+            for at in map(tuple, np.argwhere(dealt < stage.batch_size)):
+                pixels[at], bad[at] = stream.crop(positions[dealt[at]], stage)
+            crops.append(pixels)
+            tallies[tally] = bad.sum((1, 2), dtype=np.int32)
+
+        def weights(count: int) -> np.ndarray:
+            """Makes the mean over shares a mean over the first `count` pairs."""
+            leading = dealt[..., : math.ceil(count / shares)]
+            return ((leading < count) * shares / count).astype(np.float32)
+
+        identity_pairs = math.ceil(stage.losses.identity_share * stage.batch_size)
+        return Batch(Pairs(*crops, weights(stage.batch_size), weights(identity_pairs)), tallies)

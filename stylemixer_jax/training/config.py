@@ -1,0 +1,106 @@
+"""What a training run does. The defaults are the paper's."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from stylemixer_jax.model.arrays import LEVELS, Level
+from stylemixer_jax.model.config import ModelConfig
+from stylemixer_jax.schema import Count, Positive, Seed, Settings, Weight
+
+Share = Annotated[float, msgspec.Meta(gt=0, le=1)]
+
+
+class Contextual(Settings, frozen=True):
+    """Where the paper and its authors' code differ. The defaults are the code's."""
+
+    levels: tuple[Level, ...] = ("relu3_1", "relu4_1")  # The paper: relu2_1 to relu4_1.
+    bandwidth: Positive = 0.2  # The paper: 0.1.
+    maximum_over: Literal["result", "style"] = "result"  # The paper: style.
+
+
+class Losses(Settings, frozen=True):
+    """The weights of Eq. 6 and 8. A loss of weight 0 is not computed."""
+
+    content: Weight = 3.0
+    style: Weight = 3.0
+    contextual: Weight = 3.0
+    identity_pixels: Weight = 1.0
+    identity_features: Weight = 50.0
+    identity_levels: tuple[Level, ...] = LEVELS
+    # The share of each batch's pairs that also takes the identity passes.
+    identity_share: Share = 1.0
+    # Without attention the identity passes are a plain autoencoder, which learns far sooner.
+    identity_attention: bool = True
+
+    def __post_init__(self) -> None:
+        if not (self.transfers or self.reconstructs):
+            raise ValueError("at least one loss needs a weight above 0")
+
+    @property
+    def transfers(self) -> bool:
+        return bool(self.content or self.style or self.contextual)
+
+    @property
+    def reconstructs(self) -> bool:
+        return bool(self.identity_pixels or self.identity_features)
+
+
+class Stage(Settings, frozen=True):
+    steps: Count = 80_000
+    batch_size: Count = 6
+    crop_size: Annotated[int, msgspec.Meta(ge=16, multiple_of=8)] = 256
+    # Before cropping, a picture's shorter side is resized to a length drawn from this range.
+    short_side: tuple[Count, Count] = (512, 512)
+    learning_rate: Positive = 1e-4
+    warmup_steps: Annotated[int, msgspec.Meta(ge=0)] = 0
+    # The rate falls linearly to this share of itself over the stage.
+    final_rate_share: Weight = 1.0
+    losses: Losses = Losses()
+
+    def __post_init__(self) -> None:
+        if not self.crop_size <= self.short_side[0] <= self.short_side[1]:
+            raise ValueError("short_side must be a rising range that starts at crop_size or above")
+
+
+class Optimizer(Settings, frozen=True):
+    name: Literal["adam", "muon"] = "adam"
+    # Added to the gradient, as PyTorch's Adam does. This is not AdamW.
+    weight_decay: Weight = 1e-4
+    clip_norm: Positive | None = None
+
+
+class Runtime(Settings, frozen=True):
+    """How a run uses its machines. These may change when it resumes."""
+
+    # Splits each batch into this many parts, to fit in memory.
+    accumulation: Count = 1
+    # "auto" is bfloat16 on accelerators and float32 on the CPU.
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    # Threads that decode pictures on each host. The default is one per core, up to 32.
+    loader_threads: Count | None = None
+    log_every: Count = 50
+    checkpoint_every: Count = 1000
+    # This many non-finite steps in a row stop the run.
+    max_skipped_in_a_row: Count = 20
+
+
+class TrainConfig(Settings, frozen=True):
+    model: ModelConfig = ModelConfig()
+    stages: Annotated[tuple[Stage, ...], msgspec.Meta(min_length=1)] = (Stage(),)
+    optimizer: Optimizer = Optimizer()
+    contextual: Contextual = Contextual()
+    seed: Seed = 0
+
+    # Folders, or "tfds:NAME:VERSION".
+    content_dir: str = "data/content"
+    style_dir: str = "data/style"
+    # Mirrors pictures, and varies the colours of paintings.
+    augment: bool = False
+
+    # A model to fine-tune: a packaged model's name or a folder. Its architecture replaces `model`.
+    init_from: str | None = None
+    # A safetensors file in timm's layout, in place of the download.
+    encoder_weights: str | None = None
+
+    runtime: Runtime = Runtime()

@@ -1,0 +1,103 @@
+"""A run's state on its devices: begun or resumed from a work directory, and saved back to it."""
+
+import contextlib
+import logging
+from typing import Any
+
+import jax
+import numpy as np
+from etils import epath
+from jax.sharding import Mesh, PartitionSpec
+
+from stylemixer_jax.errors import StyleMixerError
+from stylemixer_jax.training import hosts, workdir as work
+from stylemixer_jax.training.batches import Loader
+from stylemixer_jax.training.checkpoints import Checkpoint, Checkpoints, Progress
+from stylemixer_jax.training.config import TrainConfig
+from stylemixer_jax.training.optimizer import make_optimizer
+from stylemixer_jax.training.start import starting_model
+from stylemixer_jax.training.step import TrainState
+from stylemixer_jax.weights.folder import Model, save_model
+from stylemixer_jax.weights.tensors import Tensors, shapes_of
+
+log = logging.getLogger(__name__)
+
+
+class Run:
+    """`stack` holds the claim on the work directory."""
+
+    def __init__(self, config: TrainConfig, workdir: epath.Path, stack: contextlib.ExitStack):
+        self.workdir = workdir = workdir if work.is_remote(workdir) else workdir.resolve()
+        self.mesh = Mesh(np.array(jax.devices()), ("data",))
+        self._replicated = jax.NamedSharding(self.mesh, PartitionSpec())
+        local = [i for i, device in enumerate(jax.devices()) if device in jax.local_devices()]
+        with hosts.together():
+            self.loader = Loader(config, self.mesh.size, local)
+            if hosts.is_lead():
+                self._check_claim = stack.enter_context(work.claimed(workdir))
+        self._checkpoints = Checkpoints(workdir)
+
+        if config.init_from:  # A trained model has no use for the autoencoder's warm-up.
+            stages = tuple(stage for stage in config.stages if stage.losses.transfers)
+            config = config.replace(stages=stages or config.stages)
+        asked = work.Record(
+            config, self.mesh.size, len(self.loader.photos), len(self.loader.paintings)
+        )
+        start = self._begin if self._checkpoints.latest_step is None else self._resume
+        self.record, (self.state, self.frozen, self.progress) = start(asked)
+        with hosts.together():
+            if hosts.is_lead():
+                work.write_record(workdir, self.record)
+
+    def model(self) -> Model:
+        tensors = jax.device_get(self.state.params | self.frozen)
+        return Model(self.record.config.model, tensors, self.record.encoder_from_hub)
+
+    def save(self) -> None:
+        """The checkpoint, then `model/`."""
+        with hosts.together():
+            if hosts.is_lead():
+                self._check_claim()
+        if self.progress.step != self._checkpoints.latest_step:
+            self._checkpoints.save(Checkpoint(self.state, self.frozen, self.progress))
+        with hosts.together():
+            if hosts.is_lead():
+                save_model(self.model(), self.workdir / "model")
+
+    def _begin(self, asked: work.Record) -> tuple[work.Record, Checkpoint]:
+        with hosts.together():
+            if (self.workdir / "model").exists():
+                raise StyleMixerError(
+                    f"{self.workdir} has a model but no checkpoint, and a new run would overwrite"
+                    " it. Choose another --workdir; --init_from can start from that model"
+                )
+            model = starting_model(asked.config, self.loader.photos)
+        config = asked.config.replace(model=model.config)
+        # The lead's numbers win, as hosts of different make may round differently.
+        tensors = hosts.from_lead(model.tensors)
+        state, frozen = jax.jit(_split, static_argnums=0, out_shardings=self._replicated)(
+            config, tensors
+        )
+        record = asked.replace(config=config, encoder_from_hub=model.encoder_from_hub)
+        return record, Checkpoint(state, frozen, Progress())
+
+    def _resume(self, asked: work.Record) -> tuple[work.Record, Checkpoint]:
+        stored = work.read_record(self.workdir)
+        config = asked.config
+        if config.init_from:
+            config = config.replace(model=stored.config.model)
+        work.check_continues(stored, asked.replace(config=config), self.workdir)
+        tensors: dict[str, Any] = {
+            name: jax.ShapeDtypeStruct(shape, np.float32)
+            for name, shape in shapes_of(config.model).items()
+        }
+        state, frozen = jax.eval_shape(lambda x: _split(config, x), tensors)
+        checkpoint = self._checkpoints.restore(state, frozen, self._replicated)
+        log.info("Resuming from step %d", checkpoint.progress.step)
+        return stored.replace(config=config), checkpoint
+
+
+def _split(config: TrainConfig, tensors: Tensors) -> tuple[TrainState, Tensors]:
+    frozen = {name: x for name, x in tensors.items() if name.startswith("encoder.")}
+    params = {name: x for name, x in tensors.items() if name not in frozen}
+    return TrainState(params, make_optimizer(config.optimizer).init(params)), frozen

@@ -1,0 +1,58 @@
+"""The model that a new run starts from."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt8
+
+from stylemixer_jax.model.arrays import LEVELS
+from stylemixer_jax.model.config import ModelConfig
+from stylemixer_jax.training.config import Stage, TrainConfig
+from stylemixer_jax.training.crops import CropStream
+from stylemixer_jax.training.sources import Source
+from stylemixer_jax.weights.folder import Model, load_model
+from stylemixer_jax.weights.tensors import Tensors, initial_tensors, network_from
+from stylemixer_jax.weights.vgg import REPOSITORIES, load_vgg
+
+CALIBRATION_PHOTOS = 200
+# Channels that hardly fire are scaled as if they reached this share of their level's average.
+CALIBRATION_FLOOR = 0.2
+
+
+def starting_model(config: TrainConfig, photos: Source) -> Model:
+    if config.init_from:
+        return load_model(config.init_from, config.encoder_weights)
+    encoder, file = config.model.encoder, config.encoder_weights
+    pretrained = load_vgg(encoder, file) if file or encoder in REPOSITORIES else {}
+    tensors = initial_tensors(config.model, config.seed) | pretrained
+    stream = CropStream(photos, config.seed, mirror=False, recolor=False)
+    stage = max(config.stages, key=lambda stage: stage.steps)
+    tensors |= encoder_scales(config.model, jax.device_put(tensors), stream, stage)
+    return Model(config.model, jax.device_get(tensors), bool(pretrained) and not file)
+
+
+def encoder_scales(
+    config: ModelConfig, tensors: Tensors, photos: CropStream, stage: Stage
+) -> Tensors:
+    """Factors that bring each channel's mean, or its root mean square, to 1 on photos."""
+    power = 1 if config.encoder_scaling == "mean" else 2
+    crops = np.stack([photos.crop(i, stage)[0] for i in range(CALIBRATION_PHOTOS)])
+    scales = {}
+    for index, mean in enumerate(jax.device_get(_mean_powers(config, power, tensors, crops))):
+        size = mean ** (1 / power)
+        floor = max(CALIBRATION_FLOOR * size.mean(), 1e-6)
+        scales[f"encoder.scales.{index}"] = 1 / np.maximum(size, floor)
+    return scales
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _mean_powers(
+    config: ModelConfig, power: int, tensors: Tensors, crops: UInt8[Array, "photos size size 3"]
+) -> list[Float[Array, " channels"]]:
+    def measure(group: UInt8[Array, "4 size size 3"]) -> list[Array]:
+        features = network_from(config, tensors).encoder(group / 255)
+        return [jnp.mean(features[level] ** power, (0, 1, 2)) for level in LEVELS]
+
+    return [x.mean(0) for x in jax.lax.map(measure, crops.reshape(-1, 4, *crops.shape[1:]))]

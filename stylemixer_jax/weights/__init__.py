@@ -1,0 +1,1 @@
+"""Weights at rest: model folders, pretrained networks and the authors' checkpoints."""

@@ -1,0 +1,39 @@
+"""Ports timm's VGG weights to the encoder."""
+
+from pathlib import Path
+
+import numpy as np
+
+from stylemixer_jax.model.config import EncoderName
+from stylemixer_jax.model.encoder import LAYOUTS
+from stylemixer_jax.weights.hub import Pretrained, load_pretrained, read_tensors
+from stylemixer_jax.weights.tensors import Tensors, from_torch_layout
+
+REPOSITORIES = {"vgg19": "timm/vgg19.tv_in1k", "vgg16": "timm/vgg16.tv_in1k"}
+DIGESTS = {"vgg16": "8d22972a08dfdca0f4d728d87cf81e7eecb0aac620d01c94267e40033b6181a1"}
+
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+def load_vgg(name: EncoderName, file: str | Path | None = None) -> Tensors:
+    """The encoder's tensors but for its scales, from the hub or from a file in timm's layout."""
+    names: dict[str, str] = {}
+    shapes: dict[str, tuple[int, ...]] = {}
+    position, inputs = 0, 3
+    for block, (depth, width) in enumerate(zip(*LAYOUTS[name], strict=True)):
+        for index in range(depth):
+            theirs, ours = f"features.{position}", f"encoder.blocks.{block}.{index}"
+            names |= {f"{theirs}.weight": f"{ours}.kernel", f"{theirs}.bias": f"{ours}.bias"}
+            shapes |= {f"{theirs}.weight": (width, inputs, 3, 3), f"{theirs}.bias": (width,)}
+            position, inputs = position + 2, width  # A ReLU follows each convolution,
+        position += 1  # and pooling each block.
+
+    if file is None:
+        tensors = load_pretrained(Pretrained(REPOSITORIES[name], shapes, DIGESTS.get(name)))
+    else:
+        tensors = read_tensors(Path(file), shapes)
+    return {names[theirs]: from_torch_layout(x) for theirs, x in tensors.items()} | {
+        "encoder.input.kernel": np.diag(1 / IMAGENET_STD)[None, None],
+        "encoder.input.bias": -IMAGENET_MEAN / IMAGENET_STD,
+    }
