@@ -31,7 +31,7 @@ AUTOENCODER = Losses(
 )
 TRANSFER = AUTOENCODER.replace(
     content=3,
-    style=14,
+    style=12,
     contextual=1,
     identity_pixels=50,
     identity_features=1,
@@ -45,8 +45,8 @@ config = TrainConfig(
     augment=True,
     stages=(
         Stage(
-            steps=900,
-            batch_size=4,
+            steps=600,
+            batch_size=6,
             crop_size=64,
             short_side=(192, 384),
             learning_rate=0.008,
@@ -55,13 +55,13 @@ config = TrainConfig(
             losses=AUTOENCODER,
         ),
         Stage(
-            steps=3600,
+            steps=2200,
             batch_size=4,
             crop_size=128,
             short_side=(192, 384),
             learning_rate=0.005,
             warmup_steps=20,
-            final_rate_share=0.3,
+            final_rate_share=0.35,
             losses=TRANSFER,
         ),
     ),

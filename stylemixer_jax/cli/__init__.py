@@ -11,6 +11,8 @@ from stylemixer_jax.errors import StyleMixerError
 COMMANDS = {
     "infer": ("infer", "repaint photos"),
     "train": ("train", "train or fine-tune a model"),
+    "prepare": ("prepare", "turn a folder of pictures into a TFDS data set"),
+    "evaluate": ("evaluate", "score a model, or another tool's results"),
     "import": ("import_checkpoint", "turn the authors' checkpoint into a model folder"),
 }
 

@@ -1,9 +1,12 @@
 """Finds the pictures in a folder."""
 
+import mimetypes
 import os
 
+from PIL import Image
+
 from stylemixer_jax.errors import StyleMixerError
-from stylemixer_jax.media.reading import SUFFIXES
+from stylemixer_jax.media.reading import FORMATS, SUFFIXES
 
 
 def find_pictures(folder: str | os.PathLike[str]) -> list[str]:
@@ -23,8 +26,23 @@ def find_pictures(folder: str | os.PathLike[str]) -> list[str]:
         found += [
             os.path.join(parent, name)
             for name in files
-            if not name.startswith(".") and os.path.splitext(name)[1].lower() in SUFFIXES
+            if not name.startswith(".") and _is_picture(os.path.join(parent, name))
         ]
     if not found:
         raise StyleMixerError(f"{folder}: no pictures in this folder")
     return sorted(found)
+
+
+def _is_picture(path: str) -> bool:
+    """By its name where that says anything, since opening 80,000 files takes too long."""
+    if os.path.splitext(path)[1].lower() in SUFFIXES:
+        return True
+    kind, _ = mimetypes.guess_type(path)
+    if kind not in (None, "application/octet-stream") or not os.path.isfile(path):
+        return False
+    try:
+        # Camera raw files pass for TIFFs of their thumbnails.
+        with Image.open(path, formats=[name for name in FORMATS if name != "TIFF"]):
+            return True
+    except OSError:
+        return False

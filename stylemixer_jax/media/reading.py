@@ -19,9 +19,10 @@ from stylemixer_jax.errors import StyleMixerError, first_line
 PictureLike: TypeAlias = str | os.PathLike[str] | Image.Image | ArrayLike
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")
-SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .webp .avif .heic .heif .hif .tif .tiff .gif .bmp".split()
-)
+SUFFIXES = frozenset({
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".hif",
+    ".tif", ".tiff", ".gif", ".bmp",
+})  # fmt: skip
 MAX_PIXELS = 250_000_000
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
 
@@ -91,7 +92,9 @@ def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
         image = image.convert("RGB")
     if profile:
         try:
-            converted = ImageCms.profileToProfile(image, io.BytesIO(profile), SRGB, outputMode="RGB")
+            converted = ImageCms.profileToProfile(
+                image, io.BytesIO(profile), SRGB, outputMode="RGB"
+            )
         except ImageCms.PyCMSError:
             converted = None  # The profile is damaged, or is for another mode than the picture's.
         image = converted or image

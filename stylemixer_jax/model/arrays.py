@@ -1,7 +1,8 @@
-"""Names for the array shapes that the modules pass to one another."""
+"""The conventions of the arrays that modules pass to one another."""
 
 from typing import Literal, TypeAlias, get_args
 
+import numpy as np
 from jaxtyping import Array, Float
 
 Level = Literal["relu1_1", "relu2_1", "relu3_1", "relu4_1", "relu5_1"]
@@ -11,3 +12,7 @@ Images: TypeAlias = Float[Array, "batch height width 3"]
 Maps: TypeAlias = Float[Array, "batch height width channels"]
 Planes: TypeAlias = Float[Array, "batch height width"]
 Features: TypeAlias = dict[Level, Maps]
+
+# The input scaling that the pretrained networks expect.
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)

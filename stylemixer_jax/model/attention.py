@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from stylemixer_jax.model.arrays import Maps, Planes
 from stylemixer_jax.model.config import ModelConfig
-from stylemixer_jax.model.conv import Conv, Initialization, reflect
+from stylemixer_jax.model.conv import Conv, Initialization, pad
 from stylemixer_jax.model.encoder import LAYOUTS
 
 # Scores held at a time for one picture: memory grows with the photo, not photo × painting.
@@ -64,7 +64,7 @@ def patch_attention(
     values = values.reshape(batch, -1, values.shape[-1])
     blocks = min(math.ceil(height * width * values.shape[1] / BLOCK_SCORES), math.ceil(height / 4))
     rows = math.ceil(height / blocks)
-    queries, keys = reflect(queries, margin), reflect(keys, margin)
+    queries, keys = pad(queries, margin), pad(keys, margin)
     queries = jnp.pad(queries, ((0, 0), (0, -height % rows), (0, 0), (0, 0)))
     prior = 0.0 if key_valid is None else jnp.log(key_valid + 1e-30).reshape(batch, 1, -1)
 

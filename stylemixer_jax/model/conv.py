@@ -12,6 +12,7 @@ from stylemixer_jax.model import winograd
 from stylemixer_jax.model.arrays import Maps
 
 Initialization = Literal["pytorch", "kaiming", "orthogonal", "zeros"]
+Padding = Literal["reflect", "constant"]
 
 KERNEL_INITIALIZERS = {
     "pytorch": nnx.initializers.variance_scaling(1 / 3, "fan_in", "uniform"),
@@ -24,7 +25,7 @@ KERNEL_INITIALIZERS = {
 class Conv(nnx.Module):
     """A convolution that computes in its input's dtype.
 
-    Size 3 pads by reflection. Any other size is also the stride, so size 1 is pointwise.
+    Size 3 keeps the size by padding. Any other size is also the stride, so size 1 is pointwise.
     """
 
     def __init__(
@@ -37,17 +38,20 @@ class Conv(nnx.Module):
             jax.random.uniform(rngs.params(), (outputs,), minval=-bound, maxval=bound)
         )
 
-    def __call__(self, x: Maps) -> Maps:
+    def __call__(self, x: Maps, padding: Padding = "reflect") -> Maps:
         kernel, bias = self.kernel[...].astype(x.dtype), self.bias[...].astype(x.dtype)
         size, _, _, outputs = kernel.shape
         if size != 3:
             return _cells(x, size) @ kernel.reshape(-1, outputs) + bias
         # Accelerator libraries choose a fast algorithm themselves; XLA's CPU backend does not.
-        return jax.lax.platform_dependent(reflect(x, 1), kernel, cpu=_on_cpu, default=_direct) + bias
+        return (
+            jax.lax.platform_dependent(pad(x, 1, padding), kernel, cpu=_on_cpu, default=_direct)
+            + bias
+        )
 
 
-def reflect(x: Maps, margin: int) -> Maps:
-    return jnp.pad(x, ((0, 0), (margin, margin), (margin, margin), (0, 0)), mode="reflect")
+def pad(x: Maps, margin: int, padding: Padding = "reflect") -> Maps:
+    return jnp.pad(x, ((0, 0), (margin, margin), (margin, margin), (0, 0)), mode=padding)
 
 
 def _direct(padded: Maps, kernel: Float[Array, "3 3 channels out"]) -> Maps:

@@ -8,7 +8,7 @@ from flax import nnx
 
 from stylemixer_jax.model.arrays import LEVELS, Features, Images, Level, Maps
 from stylemixer_jax.model.config import EncoderName
-from stylemixer_jax.model.conv import Conv
+from stylemixer_jax.model.conv import Conv, Padding
 
 
 class Layout(NamedTuple):
@@ -37,15 +37,15 @@ class Encoder(nnx.Module):
         # and leaves the published weights as they are.
         self.scales = nnx.List(nnx.Param(jnp.ones(width)) for width in widths)
 
-    def __call__(self, images: Images) -> Features:
+    def __call__(self, images: Images, padding: Padding = "reflect") -> Features:
         """Every level. Under `jax.jit`, layers beyond the last level in use cost nothing."""
         features: dict[Level, Maps] = {}
         x = self.input(images)
         for level, (first, *rest), scale in zip(LEVELS, self.blocks, self.scales, strict=True):
-            x = jax.nn.relu(first(_max_pool(x) if features else x))
+            x = jax.nn.relu(first(_max_pool(x) if features else x, padding))
             features[level] = x * scale[...].astype(x.dtype)
             for conv in rest:
-                x = jax.nn.relu(conv(x))
+                x = jax.nn.relu(conv(x, padding))
         return features
 
 

@@ -42,7 +42,9 @@ def convolve(padded: Maps, kernel: Float[Array, "3 3 channels out"]) -> Maps:
     tiles = _split(_split(padded, axis=1), axis=3)
     # `_split` leaves the column frequency first, so the kernel's goes first too.
     both_axes = np.einsum("ry,cx->cryx", KERNEL_TRANSFORM, KERNEL_TRANSFORM).reshape(SPAN**2, 9)
-    kernels = (both_axes.astype(kernel.dtype) @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+    kernels = (both_axes.astype(kernel.dtype) @ kernel.reshape(9, -1)).reshape(
+        -1, *kernel.shape[2:]
+    )
     products = tiles.reshape(SPAN**2, -1, channels) @ kernels
     products = products.reshape(*tiles.shape[:-1], -1)
     return _join(_join(products, axis=3), axis=1)[:, :height, :width]

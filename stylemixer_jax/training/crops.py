@@ -8,6 +8,7 @@ from jaxtyping import UInt8
 from PIL import Image, ImageEnhance
 
 from stylemixer_jax.errors import StyleMixerError
+from stylemixer_jax.media.writing import on_white
 from stylemixer_jax.training.config import Stage
 from stylemixer_jax.training.sources import Source
 
@@ -56,10 +57,7 @@ def random_crop(
     span = size * min(picture.size) / short_side
     left, top = (rng.uniform(0, length - span) for length in picture.size)
     box = (left, top, min(left + span, picture.width), min(top + span, picture.height))
-    crop = picture.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=3)
-    if crop.mode == "RGBA":
-        crop = Image.alpha_composite(Image.new("RGBA", crop.size, "white"), crop).convert("RGB")
-    return crop
+    return on_white(picture.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=3))
 
 
 def _recolor(crop: Image.Image, rng: np.random.Generator) -> UInt8[np.ndarray, "size size 3"]:

@@ -12,8 +12,8 @@ from tensorboardX import SummaryWriter
 from tqdm.auto import tqdm
 
 from stylemixer_jax.storage import replacing
+from stylemixer_jax.training import workdir as work
 from stylemixer_jax.training.checkpoints import Progress
-from stylemixer_jax.training.workdir import is_remote
 
 METRICS = "metrics.jsonl"
 
@@ -22,7 +22,7 @@ class Reports:
     def __init__(self, workdir: epath.Path, progress: Progress, total_steps: int) -> None:
         # Files in a bucket cannot grow, so they are kept here and copied at each checkpoint.
         self._workdir = workdir
-        self._staging = tempfile.TemporaryDirectory() if is_remote(workdir) else None
+        self._staging = tempfile.TemporaryDirectory() if work.is_remote(workdir) else None
         self._folder = Path(self._staging.name if self._staging else workdir)
 
         # Steps past the checkpoint will run again. A kill can also leave half a line.
@@ -56,9 +56,9 @@ class Reports:
         self._window, self._since = {}, (now, progress.pairs)
 
     def publish(self, step: int, sheet: Image.Image) -> None:
-        with replacing(self._workdir / "samples" / f"{step:07d}.jpg") as draft:
-            with draft.open("wb") as file:
-                sheet.save(file, "JPEG", quality=92)
+        path = self._workdir / "samples" / f"{step:07d}.jpg"
+        with replacing(path) as draft, draft.open("wb") as file:
+            sheet.save(file, "JPEG", quality=92)
         self._board.add_image("samples", np.asarray(sheet), step, dataformats="HWC")
         self._board.flush()
         if self._staging:

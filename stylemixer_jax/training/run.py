@@ -10,7 +10,8 @@ from etils import epath
 from jax.sharding import Mesh, PartitionSpec
 
 from stylemixer_jax.errors import StyleMixerError
-from stylemixer_jax.training import hosts, workdir as work
+from stylemixer_jax.training import hosts
+from stylemixer_jax.training import workdir as work
 from stylemixer_jax.training.batches import Loader
 from stylemixer_jax.training.checkpoints import Checkpoint, Checkpoints, Progress
 from stylemixer_jax.training.config import TrainConfig
@@ -26,7 +27,9 @@ log = logging.getLogger(__name__)
 class Run:
     """`stack` holds the claim on the work directory."""
 
-    def __init__(self, config: TrainConfig, workdir: epath.Path, stack: contextlib.ExitStack):
+    def __init__(
+        self, config: TrainConfig, workdir: epath.Path, stack: contextlib.ExitStack
+    ) -> None:
         self.workdir = workdir = workdir if work.is_remote(workdir) else workdir.resolve()
         self.mesh = Mesh(np.array(jax.devices()), ("data",))
         self._replicated = jax.NamedSharding(self.mesh, PartitionSpec())
@@ -75,7 +78,7 @@ class Run:
         config = asked.config.replace(model=model.config)
         # The lead's numbers win, as hosts of different make may round differently.
         tensors = hosts.from_lead(model.tensors)
-        state, frozen = jax.jit(_split, static_argnums=0, out_shardings=self._replicated)(
+        state, frozen = jax.jit(split_state, static_argnums=0, out_shardings=self._replicated)(
             config, tensors
         )
         record = asked.replace(config=config, encoder_from_hub=model.encoder_from_hub)
@@ -91,13 +94,13 @@ class Run:
             name: jax.ShapeDtypeStruct(shape, np.float32)
             for name, shape in shapes_of(config.model).items()
         }
-        state, frozen = jax.eval_shape(lambda x: _split(config, x), tensors)
+        state, frozen = jax.eval_shape(lambda x: split_state(config, x), tensors)
         checkpoint = self._checkpoints.restore(state, frozen, self._replicated)
         log.info("Resuming from step %d", checkpoint.progress.step)
         return stored.replace(config=config), checkpoint
 
 
-def _split(config: TrainConfig, tensors: Tensors) -> tuple[TrainState, Tensors]:
+def split_state(config: TrainConfig, tensors: Tensors) -> tuple[TrainState, Tensors]:
     frozen = {name: x for name, x in tensors.items() if name.startswith("encoder.")}
     params = {name: x for name, x in tensors.items() if name not in frozen}
     return TrainState(params, make_optimizer(config.optimizer).init(params)), frozen

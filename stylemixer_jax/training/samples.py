@@ -19,7 +19,10 @@ PAIRS = 3
 
 def sample_sheet(model: Model, size: int) -> Image.Image:
     photos, paintings = (
-        [ImageOps.fit(read_picture(path), (size, size)) for path in sorted(folder.iterdir())[:PAIRS]]
+        [
+            ImageOps.fit(read_picture(path), (size, size))
+            for path in sorted(folder.iterdir())[:PAIRS]
+        ]
         for folder in (EXAMPLES / "photos", EXAMPLES / "paintings")
     )
     pixels = _stylize(model.config, model.tensors, np.array(photos), np.array(paintings))

@@ -79,7 +79,10 @@ def check_continues(stored: Record, asked: Record, workdir: epath.Path) -> None:
     old, new = (
         dict(_fields(msgspec.to_builtins(config), ""))
         | {"number of photos": record.photos, "number of paintings": record.paintings}
-        for config, record in ((stored.config, stored), (asked.config.replace(stages=stages), asked))
+        for config, record in (
+            (stored.config, stored),
+            (asked.config.replace(stages=stages), asked),
+        )
     )
     differences = [
         f"{name} was {old.get(name)}, now {new.get(name)}"

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -15,15 +15,21 @@ from stylemixer_jax.model.network import Network
 # NumPy or JAX arrays, under names such as "decoder.stages.0.up.kernel".
 Tensors = dict[str, Any]
 Shapes = Mapping[str, tuple[int, ...]]
+Module = TypeVar("Module", bound=nnx.Module)
 
 
 def tensors_of(module: nnx.Module) -> Tensors:
     return {_name(path): x.get_value() for path, x in nnx.to_flat_state(nnx.state(module))}
 
 
-def network_from(config: ModelConfig, tensors: Tensors) -> Network:
-    graph, state = nnx.split(_abstract(config))
+def filled(module: Module, tensors: Tensors) -> Module:
+    """A copy of `module`, which may be abstract, that holds `tensors`."""
+    graph, state = nnx.split(module)
     return nnx.merge(graph, nnx.map_state(lambda at, x: x.replace(tensors[_name(at)]), state))
+
+
+def network_from(config: ModelConfig, tensors: Tensors) -> Network:
+    return filled(_abstract(config), tensors)
 
 
 @functools.partial(jax.jit, static_argnames="config")

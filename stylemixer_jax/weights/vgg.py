@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from stylemixer_jax.model.arrays import IMAGENET_MEAN, IMAGENET_STD
 from stylemixer_jax.model.config import EncoderName
 from stylemixer_jax.model.encoder import LAYOUTS
 from stylemixer_jax.weights.hub import Pretrained, load_pretrained, read_tensors
@@ -11,9 +12,6 @@ from stylemixer_jax.weights.tensors import Tensors, from_torch_layout
 
 REPOSITORIES = {"vgg19": "timm/vgg19.tv_in1k", "vgg16": "timm/vgg16.tv_in1k"}
 DIGESTS = {"vgg16": "8d22972a08dfdca0f4d728d87cf81e7eecb0aac620d01c94267e40033b6181a1"}
-
-IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 def load_vgg(name: EncoderName, file: str | Path | None = None) -> Tensors:

@@ -1,0 +1,1 @@
+"""Scores for stylized pictures, whichever tool made them."""

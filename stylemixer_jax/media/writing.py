@@ -1,0 +1,46 @@
+"""Writes pictures atomically, tagged sRGB, with none of the source's metadata."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from stylemixer_jax.errors import StyleMixerError, first_line
+from stylemixer_jax.media.reading import SRGB, SUFFIXES
+from stylemixer_jax.storage import replacing
+
+QUALITY: dict[str, dict[str, Any]] = {
+    "JPEG": {"quality": 95, "subsampling": 0},
+    "WEBP": {"quality": 95},
+    "AVIF": {"quality": 90},
+    "HEIF": {"quality": 90},
+    # Brushwork hardly compresses, and the default level takes three times as long.
+    "PNG": {"compress_level": 2},
+}
+OPAQUE_FORMATS = ("JPEG", "BMP")
+
+
+def picture_format(path: str | os.PathLike[str]) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise StyleMixerError(f"{path}: the name must end in {', '.join(sorted(SUFFIXES))}")
+    return Image.registered_extensions()[suffix]
+
+
+def write_picture(picture: Image.Image, path: str | os.PathLike[str]) -> None:
+    """A format without transparency gets the picture on white."""
+    kind = picture_format(path)
+    if kind in OPAQUE_FORMATS:
+        picture = on_white(picture)
+    try:
+        with replacing(Path(path)) as draft:
+            picture.save(draft, kind, icc_profile=SRGB.tobytes(), **QUALITY.get(kind, {}))
+    except (OSError, ValueError) as error:
+        raise StyleMixerError(f"{path}: cannot be written ({first_line(error)})") from error
+
+
+def on_white(picture: Image.Image) -> Image.Image:
+    if picture.mode == "RGBA":
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
+    return picture.convert("RGB")

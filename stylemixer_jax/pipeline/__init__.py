@@ -1,0 +1,1 @@
+"""Inference: the public API and its four stages, encode → match → assign → render."""

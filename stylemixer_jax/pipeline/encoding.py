@@ -1,0 +1,72 @@
+"""Stage 1, encode: a picture as the networks see it. Each encoding is made when first needed."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from PIL import Image
+
+from stylemixer_jax.model.dinov2 import PATCH
+from stylemixer_jax.model.network import Encoding
+from stylemixer_jax.pipeline.engine import Engine
+from stylemixer_jax.pipeline.resampling import resized, to_grid
+from stylemixer_jax.pipeline.sizes import Size, token_grid
+
+
+class Tokens(NamedTuple):
+    """DINOv2's view of each cell of a grid, and how much the cell counts."""
+
+    # From the middle of the network, where a token still describes only its own cell.
+    appearance: Float[np.ndarray, "rows columns channels"]
+    meaning: Float[np.ndarray, "rows columns channels"]
+    valid: Float[np.ndarray, "rows columns"]
+
+
+class Encoded:
+    # The side of a square with as many of DINOv2's tokens as the picture gets.
+    token_side: int
+
+    def __init__(self, engine: Engine, picture: Image.Image, size: Size) -> None:
+        self.engine = engine
+        if picture.mode == "RGBA":
+            # Premultiplying erases the colours that nobody can see, even without a resize.
+            picture = picture.convert("RGBa")
+        small = picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+        rgba = np.array(small.convert("RGBA"))
+        visible = rgba[..., 3] > 0
+        self.opacity = rgba[..., 3] / np.float32(rgba[..., 3].max() or 1)
+        if not visible.any():
+            self.opacity += 1
+        elif not visible.all():
+            # The mean colour draws a fainter outline round the visible part than black would.
+            rgba[~visible] = rgba[visible].mean(0)
+        self.canvas = Image.fromarray(rgba[..., :3])
+        self.pixels = rgba[..., :3] / np.float32(255)
+
+    @functools.cached_property
+    def encoding(self) -> Encoding:
+        return self.engine.encode(self.pixels, to_grid(self.opacity))
+
+    @functools.cached_property
+    def tokens(self) -> Tokens:
+        columns, rows = token_grid(self.canvas.size, self.token_side)
+        small = self.canvas.resize((columns * PATCH, rows * PATCH), Image.Resampling.BICUBIC)
+        appearance, meaning = self.engine.tokens(np.asarray(small, np.float32) / 255)
+        return Tokens(appearance, meaning, resized(self.opacity, (columns, rows)))
+
+
+class Photo(Encoded):
+    """`picture` has the result's size, and `canvas` the size that it is painted at."""
+
+    token_side = 28
+
+    def __init__(self, engine: Engine, picture: Image.Image, size: Size) -> None:
+        super().__init__(engine, picture, size)
+        self.picture = picture
+
+
+class Style(Encoded):
+    """An encoded painting. Pass it wherever a painting goes, to encode it only once."""
+
+    token_side = 18

@@ -1,0 +1,60 @@
+"""The networks on one device, behind jitted functions."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from stylemixer_jax.model.arrays import Images, Maps, Planes
+from stylemixer_jax.model.dinov2 import Dino
+from stylemixer_jax.model.network import Encoding, Network
+from stylemixer_jax.weights.dinov2 import load_dino
+from stylemixer_jax.weights.folder import Model
+from stylemixer_jax.weights.tensors import network_from
+
+MIDDLE_BLOCK = 6
+
+
+class Engine:
+    def __init__(self, model: Model, device: jax.Device) -> None:
+        self.model, self._device = model, device
+        self._network = network_from(model.config, jax.device_put(model.tensors, device))
+
+    def encode(
+        self, pixels: Float[np.ndarray, "height width 3"], valid: Float[np.ndarray, "rows columns"]
+    ) -> Encoding:
+        return _encode(self._network, pixels[None], valid[None])
+
+    def merge(self, photo: Encoding, style: Encoding) -> tuple[Maps, Planes]:
+        # A style is encoded once, on one device, and used on all.
+        return _merge(self._network, photo, jax.device_put(style, self._device))
+
+    def decode(self, merged: Maps) -> Float[np.ndarray, "height width 3"]:
+        return np.asarray(_decode(self._network, merged))[0]
+
+    def tokens(
+        self, pixels: Float[np.ndarray, "height width 3"]
+    ) -> Float[np.ndarray, "2 rows columns channels"]:
+        """DINOv2's middle and last tokens, at unit length."""
+        return np.asarray(_tokens(self._dino, pixels[None]))[:, 0]
+
+    @functools.cached_property
+    def _dino(self) -> Dino:
+        return jax.device_put(load_dino(), self._device)
+
+
+_encode = jax.jit(Network.encode)
+_merge = jax.jit(Network.merge)
+
+
+@jax.jit
+def _decode(network: Network, merged: Maps) -> Images:
+    return network.decoder(merged)
+
+
+@jax.jit
+def _tokens(dino: Dino, images: Images) -> Float[Array, "2 batch rows columns channels"]:
+    tokens = dino(images)[np.array([MIDDLE_BLOCK, -1])]
+    return tokens / jnp.linalg.norm(tokens, axis=-1, keepdims=True)

@@ -1,0 +1,79 @@
+"""Takes the painted canvas to the photo's size, with its colours, transparency and kept area."""
+
+import numpy as np
+from jaxtyping import Float, Int
+from PIL import Image, ImageChops
+
+from stylemixer_jax.media.maps import UNTOUCHED
+from stylemixer_jax.pipeline.assigning import Assignment
+from stylemixer_jax.pipeline.encoding import Photo
+from stylemixer_jax.pipeline.options import Options
+from stylemixer_jax.pipeline.resampling import resized
+from stylemixer_jax.pipeline.sizes import Size
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+# Large pictures are finished in strips of about this many pixels, to bound memory.
+STRIP_PIXELS = 2**20
+
+
+def finish(
+    photo: Photo,
+    painted: Float[np.ndarray, "height width 3"],
+    untouched: Image.Image | None,
+    options: Options,
+) -> Image.Image:
+    original = photo.picture
+    if options.alpha == 0:
+        return original.copy()
+    canvas = Image.fromarray(np.rint(255 * painted).astype(np.uint8))
+    result = Image.new("RGB", original.size)
+    rows = max(STRIP_PIXELS // original.width, 1)
+    for top in range(0, original.height, rows):
+        box = (0, top, original.width, min(top + rows, original.height))
+        source = np.asarray(original.crop(box), np.float32)[..., :3]
+        strip = _enlarged(canvas, box, original.size)
+        if canvas.size != original.size:
+            # The canvas lacks the photo's finest detail. Its brightness sharpens the painting;
+            # its colour belongs only as far as the photo still shows.
+            detail = source - _enlarged(photo.canvas, box, original.size)
+            strip += options.alpha * (detail @ LUMA)[..., None] + (1 - options.alpha) * detail
+        if options.preserve_color:
+            strip = source + ((strip - source) @ LUMA)[..., None]
+        result.paste(Image.fromarray(np.rint(strip.clip(0, 255)).astype(np.uint8)), box)
+
+    if original.mode == "RGBA":
+        result.putalpha(original.getchannel("A"))
+        result.paste(0, mask=original.getchannel("A").point(lambda alpha: 255 * (alpha == 0)))
+    if untouched is not None:
+        result.paste(original, mask=_stretched(untouched, original.size))
+    return result
+
+
+def style_indices(assignment: Assignment, size: Size) -> Int[np.ndarray, "height width"]:
+    """The style with the most weight in each pixel of the result, or `UNTOUCHED`."""
+    indices = np.zeros(size[::-1], np.int8)
+    if len(assignment.weights) > 1:
+        most = resized(assignment.weights[0], size)
+        for style, weight in enumerate(assignment.weights[1:], start=1):
+            weight = resized(weight, size)
+            indices[weight > most] = style
+            most = np.maximum(most, weight)
+    if assignment.untouched is not None:
+        indices[np.asarray(_stretched(assignment.untouched, size)) > 127] = UNTOUCHED
+    return indices
+
+
+def _enlarged(
+    canvas: Image.Image, box: tuple[int, int, int, int], size: Size
+) -> Float[np.ndarray, "rows width 3"]:
+    """The rows in `box` of the canvas at `size`."""
+    _, top, width, bottom = box
+    source = (0, top * canvas.height / size[1], canvas.width, bottom * canvas.height / size[1])
+    strip = canvas.resize((width, bottom - top), Image.Resampling.LANCZOS, source)
+    return np.array(strip, np.float32)
+
+
+def _stretched(mask: Image.Image, size: Size) -> Image.Image:
+    """Softens the edge of a small mask outwards only, so that all it covers stays covered."""
+    methods = (Image.Resampling.NEAREST, Image.Resampling.BILINEAR)
+    return ImageChops.lighter(*(mask.resize(size, method) for method in methods))

@@ -1,0 +1,87 @@
+"""Reads the `mask` argument: a mask for each style or one assignment map, then an area to keep."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from jaxtyping import Int
+from PIL import Image, ImageChops, ImageOps
+
+from stylemixer_jax.errors import StyleMixerError
+from stylemixer_jax.media.maps import AUTOMATIC, UNTOUCHED, read_map
+from stylemixer_jax.media.reading import PictureLike, read_picture
+from stylemixer_jax.pipeline.sizes import framed
+
+MaskLike: TypeAlias = PictureLike | Sequence[PictureLike | None]
+
+
+class Masks(NamedTuple):
+    """Grey pictures of any size, white where they apply."""
+
+    painted: list[Image.Image]
+    untouched: Image.Image | None
+
+
+def read_masks(mask: MaskLike | Masks | None, count: int, crop: bool) -> Masks | None:
+    if mask is None or isinstance(mask, Masks):
+        return mask
+    sources = list(mask) if isinstance(mask, list | tuple) else [mask]
+    indices = _indices(sources[0], count, len(sources)) if 1 <= len(sources) <= 2 else None
+    if indices is not None:
+        painted = [Image.fromarray(indices == style).convert("L") for style in range(count)]
+        kept = [Image.fromarray(indices == UNTOUCHED).convert("L"), *map(_coverage, sources[1:])]
+    elif len(sources) in (count, count + 1):
+        painted = [_coverage(source) for source in sources[:count]]
+        kept = [_coverage(source) for source in sources[count:]]
+        if count == 1 and sources[0] is not None:
+            # There is no other style to give the rest to.
+            kept.append(ImageOps.invert(painted[0]))
+    else:
+        raise StyleMixerError(
+            f"mask: {len(sources)} given for {count} paintings. Give one each, or an assignment map"
+            " in those paintings' colours, and then perhaps one for the area to leave untouched"
+        )
+
+    untouched = None
+    if kept := [area for area in kept if area.getbbox()]:
+        size = max(kept, key=lambda area: area.width).size
+        untouched = ImageChops.lighter(kept[0].resize(size), kept[-1].resize(size))
+        untouched = framed(untouched, 0, crop)
+    return Masks([framed(area, 0, crop) for area in painted], untouched)
+
+
+def _indices(
+    source: PictureLike | None, count: int, given: int
+) -> Int[np.ndarray, "height width"] | None:
+    """The source's style indices, if it is an assignment map and not a mask."""
+    if source is None:
+        return None
+    if isinstance(source, np.ndarray) and source.dtype.kind == "i" and source.ndim == 2:
+        if given > 1 and given == count and 0 <= source.min() <= source.max() <= 1:
+            return None
+        if not AUTOMATIC <= source.min() <= source.max() < count:
+            raise StyleMixerError(f"mask: the indices of a map run from -2 to {count - 1}")
+        return source
+    picture = read_picture(source)
+    if given == 1 < count:
+        grey = np.asarray(picture.convert("L"))
+        if grey.max() < count:  # The indices themselves, saved without their palette.
+            return grey
+    return read_map(picture, count)
+
+
+def _coverage(source: PictureLike | None) -> Image.Image:
+    if source is None:
+        return Image.new("L", (1, 1))
+    if isinstance(source, np.ndarray) and source.dtype.kind == "i":
+        source = source > 0
+    picture = read_picture(source)
+    brightness = picture.convert("RGB").convert("HSV").getchannel("V")
+    if picture.mode == "RGBA":
+        # A scribble on a clear layer, or a cut-out, covers what it shows, whatever its colour.
+        alpha = picture.getchannel("A")
+        shown = brightness.histogram(alpha)
+        is_black_and_white = shown[0] and shown[255] and shown[0] + shown[255] > 0.9 * sum(shown)
+        return ImageChops.multiply(brightness, alpha) if is_black_and_white else alpha
+    # Segmentation tools save 0 and 1 for black and white.
+    return brightness.point(lambda x: 255 * x) if brightness.getextrema()[1] == 1 else brightness

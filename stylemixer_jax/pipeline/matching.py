@@ -1,0 +1,37 @@
+"""Stage 2, match: what each painting offers each part of the photo."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from stylemixer_jax.fusion.semantic import semantic_confidence
+from stylemixer_jax.model.arrays import Maps, Planes
+from stylemixer_jax.pipeline.encoding import Encoded, Photo, Style
+from stylemixer_jax.pipeline.options import Options
+
+
+class Matches:
+    """One photo against its paintings. Attention runs once for each, and only when needed."""
+
+    def __init__(self, photo: Photo, styles: Sequence[Style]) -> None:
+        self.photo, self.styles = photo, styles
+        self._attended: dict[Encoded, tuple[Maps, Planes]] = {}
+
+    def merged(self, style: Encoded) -> Maps:
+        """The decoder's input. The photo itself may stand as the style."""
+        return self._attend(style)[0]
+
+    def confidence(self, options: Options) -> Float[np.ndarray, "styles rows columns"]:
+        """How well each style suits each of the matcher's cells."""
+        if options.matcher == "attention":
+            return np.stack([self._attend(style)[1][0] for style in self.styles])
+        photo, paintings = self.photo.tokens, [style.tokens for style in self.styles]
+        return np.stack(
+            [semantic_confidence(photo.meaning, photo.valid, x.meaning, x.valid) for x in paintings]
+        )
+
+    def _attend(self, style: Encoded) -> tuple[Maps, Planes]:
+        if style not in self._attended:
+            self._attended[style] = self.photo.engine.merge(self.photo.encoding, style.encoding)
+        return self._attended[style]

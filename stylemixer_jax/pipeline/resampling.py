@@ -1,0 +1,21 @@
+"""Moves planes of weights between the canvas, the network's grid and the result."""
+
+import numpy as np
+from jaxtyping import Float
+from PIL import Image
+
+from stylemixer_jax.model.network import STRIDE
+from stylemixer_jax.pipeline.sizes import Size
+
+
+def resized(
+    plane: Float[np.ndarray, "height width"],
+    size: Size,
+    method: Image.Resampling = Image.Resampling.BILINEAR,
+) -> Float[np.ndarray, "new_height new_width"]:
+    return np.asarray(Image.fromarray(np.asarray(plane, np.float32)).resize(size, method))
+
+
+def to_grid(plane: Float[np.ndarray, "height width"]) -> Float[np.ndarray, "rows columns"]:
+    """The mean over each of relu4_1's cells."""
+    return np.asarray(Image.fromarray(np.asarray(plane, np.float32)).reduce(STRIDE))

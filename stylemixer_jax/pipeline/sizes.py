@@ -1,0 +1,61 @@
+"""The sizes that pictures are delivered and painted at. Sizes are (width, height), as in PIL."""
+
+import math
+
+from PIL import Image
+
+from stylemixer_jax.errors import StyleMixerError
+from stylemixer_jax.media.reading import MAX_PIXELS
+from stylemixer_jax.pipeline.options import Options
+
+Size = tuple[int, int]
+
+# The network's strokes are a fixed number of pixels wide. Painting every larger photo on a
+# canvas with this shorter side makes them a fixed share of the picture instead.
+CANVAS_SIDE = 512
+MAX_CANVAS_PIXELS = 2048 * 2048
+# A picture longer than this many times its width is scaled by its area, to stay cheap.
+CANVAS_ASPECT, PAINTING_ASPECT = 4, 2
+# Each new shape is compiled, so a picture that is resized anyway goes to one of few shapes.
+SHAPE_STEP = 32
+
+
+def framed(picture: Image.Image, side: int, crop: bool) -> Image.Image:
+    """The picture with `side` as its shorter side, unless that is 0, and perhaps square."""
+    if crop:
+        short = min(picture.size)
+        left, top = ((length - short) // 2 for length in picture.size)
+        picture = picture.crop((left, top, left + short, top + short))
+    size = _scaled(picture.size, side / min(picture.size)) if side else picture.size
+    if math.prod(size) > MAX_PIXELS:
+        raise StyleMixerError(f"content_size: {size[0]}×{size[1]} is too large a result")
+    return picture if size == picture.size else picture.resize(size, Image.Resampling.LANCZOS)
+
+
+def canvas_size(size: Size, options: Options) -> Size:
+    side = min(CANVAS_SIDE, *size) / options.stroke_size
+    return _fitted(size, side, CANVAS_ASPECT * (CANVAS_SIDE / options.stroke_size) ** 2)
+
+
+def painting_size(size: Size, options: Options) -> Size:
+    side = options.style_size
+    return _fitted(size, side or min(size), PAINTING_ASPECT * side**2 or math.inf)
+
+
+def token_grid(size: Size, side: int) -> Size:
+    """Columns and rows of DINOv2's tokens, about as many as in a `side`×`side` square."""
+    return _scaled(size, min(side / math.sqrt(math.prod(size)), 4 * side / max(size)))
+
+
+def _fitted(size: Size, side: float, max_pixels: float) -> Size:
+    by_area = math.sqrt(min(max_pixels, MAX_CANVAS_PIXELS) / math.prod(size))
+    # Padding makes a very thin strip cost as much as one that is `SHAPE_STEP` wide.
+    by_length = min(max_pixels, MAX_CANVAS_PIXELS) / SHAPE_STEP / max(size)
+    width, height = _scaled(size, min(side / min(size), by_area, by_length))
+    if (width, height) == size or min(width, height) < 8 * SHAPE_STEP:
+        return width, height
+    return round(width / SHAPE_STEP) * SHAPE_STEP, round(height / SHAPE_STEP) * SHAPE_STEP
+
+
+def _scaled(size: Size, scale: float) -> Size:
+    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)

@@ -1,0 +1,59 @@
+import os
+
+import numpy as np
+import pytest
+from helpers import PAINTINGS, PHOTOS, small
+
+
+def pytest_configure(config):
+    # Shared with the commands that tests start, which would otherwise each compile the same code.
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(config.cache.mkdir("compiled")))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+@pytest.fixture(scope="session")
+def toy_folder(tmp_path_factory):
+    """The smoke config's network with seeded weights: quick, and sensitive to its inputs."""
+    from stylemixer_jax.training.config_files import load_config
+    from stylemixer_jax.weights.folder import Model, save_model
+    from stylemixer_jax.weights.tensors import shapes_of
+
+    config, rng = load_config("smoke").model, np.random.default_rng(0)
+    tensors = {
+        name: rng.normal(size=shape) * (np.prod(shape[:-1]) ** -0.5 if len(shape) > 1 else 0.05)
+        + ("scales" in name)
+        for name, shape in shapes_of(config).items()
+    }
+    folder = tmp_path_factory.mktemp("toy")
+    save_model(Model(config, tensors, encoder_from_hub=False), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def toy(toy_folder):
+    from stylemixer_jax import StyleMixer
+
+    return StyleMixer.from_pretrained(toy_folder)
+
+
+@pytest.fixture(scope="session")
+def lean():
+    from stylemixer_jax import StyleMixer
+
+    return StyleMixer.from_pretrained()
+
+
+@pytest.fixture(scope="session")
+def photo():
+    return small(PHOTOS / "horses.webp", (96, 64))
+
+
+@pytest.fixture(scope="session")
+def paintings():
+    names = ("church_at_auvers", "the_harvest", "cafe_terrace_at_night")
+    return [small(PAINTINGS / f"{name}.jpg", (96, 64)) for name in names]
+
+
+@pytest.fixture(scope="session")
+def styles(toy, paintings):
+    return [toy.encode_style(painting, style_size=0) for painting in paintings]

@@ -1,0 +1,78 @@
+import jax
+import numpy as np
+import pytest
+from scipy import ndimage
+from scipy.spatial.distance import cdist
+
+from stylemixer_jax.fusion.edges import follow_edges
+from stylemixer_jax.fusion.kmeans import kmeans, lloyd
+from stylemixer_jax.fusion.regions import region_points
+from stylemixer_jax.fusion.semantic import semantic_confidence
+from stylemixer_jax.fusion.voting import tally, vote, vote_for_all
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_kmeans_finds_separate_blobs(seed):
+    rng = np.random.default_rng(seed)
+    blobs = 100 * np.eye(4)[:, None] + rng.normal(size=(4, 30, 4))
+    centres = kmeans(blobs.reshape(-1, 4), np.ones(120), 4, jax.random.key(seed))
+    assert cdist(blobs.mean(1), centres).min(1).max() < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_kmeans_ends_where_each_centre_is_its_points_weighted_mean(seed):
+    rng = np.random.default_rng(seed)
+    points, weights = rng.normal(size=(120, 4)), rng.random(120) * (rng.random(120) < 0.8)
+    centres = kmeans(points, weights, 4, jax.random.key(seed))
+    labels = cdist(points, centres).argmin(1)
+    means = [np.average(points, 0, weights * (labels == k)) for k in range(4)]
+    np.testing.assert_allclose(centres, means, atol=1e-5)
+    np.testing.assert_array_equal(centres, kmeans(points, weights, 4, jax.random.key(seed)))
+
+
+def test_kmeans_survives_empty_clusters():
+    np.testing.assert_array_equal(kmeans(np.ones((2, 3)), np.ones(2), 5, jax.random.key(0)), 1)
+    centres = lloyd(np.float32([[0], [2]]), np.ones(2), np.float32([[0], [99]]))
+    np.testing.assert_array_equal(centres, [[1], [99]])
+
+
+@pytest.mark.parametrize(("shape", "scale"), [((6, 9), 1), ((40, 30), 1000)])
+def test_position_counts_the_same_at_any_resolution(shape, scale):
+    features = scale * np.random.default_rng(0).normal(size=(*shape, 5))
+    variance = np.var(region_points([(features, 1.0)], np.ones(shape), 0.3), axis=(0, 1))
+    assert (variance[:5].sum(), variance[5:].sum()) == pytest.approx((1, 0.3**2), rel=1e-3)
+
+
+def test_a_region_takes_the_largest_sum_and_not_the_most_positions():
+    members = np.float32([[[1, 1, 1, 0]], [[0, 0, 0, 1]]])
+    confidence = np.float32([[[2, 2, 2, 5]], [[1, 1, 9, 4]]])
+    assert vote(tally(members, confidence)).tolist() == [1, 0]
+
+
+def test_an_unused_style_gets_the_visible_region_that_minds_least():
+    totals = np.array([[9, 0, 0], [5, 4, 0], [1, 0, 3], [0.1, 0, 0]])
+    assert vote_for_all(totals, np.array([100, 100, 100, 1])).tolist() == [0, 1, 2, 0]
+
+
+def test_a_painting_that_is_like_everything_wins_nothing_by_it():
+    photo = np.eye(3)[None, :2]
+    bland = np.full((2, 2, 3), 3**-0.5)
+    specific = np.tile([0.5, 0, 0.75**0.5], (2, 2, 1))
+    scores = [
+        semantic_confidence(photo, np.ones((1, 2)), x, np.ones((2, 2))) for x in (bland, specific)
+    ]
+    np.testing.assert_allclose(scores, [[[0, 0]], [[0.25, -0.25]]], atol=1e-6)
+
+
+def test_borders_move_from_coarse_cells_onto_the_edge():
+    y, x = np.indices((256, 256))
+    disc = np.hypot(y - 120, x - 130) < 70
+    noise = np.random.default_rng(0).normal(0, 0.04, (256, 256, 3))
+    pixels = np.where(disc[..., None], [0.6, 0.3, 0.2], [0.4, 0.5, 0.3]) + noise
+    # Every cell that the disc touches, and one stray.
+    cells = disc.reshape(16, 16, 16, 16).any((1, 3))
+    cells[1, 14] = True
+    shares = np.asarray(follow_edges(np.float32([cells, ~cells]), pixels))
+    np.testing.assert_allclose(shares.sum(0), 1, 1e-5)
+    wrong = (shares[1] > 0.5) != disc
+    assert not (wrong & (ndimage.binary_erosion(disc) | ~ndimage.binary_dilation(disc))).any()

@@ -1,0 +1,45 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+
+from stylemixer_jax.model.arrays import LEVELS
+from stylemixer_jax.training.config import Contextual
+from stylemixer_jax.training.losses import content_loss, contextual_loss, style_loss
+
+
+def features(seed):
+    rng = np.random.default_rng(seed)
+    return {level: rng.random((1, 4, 5, 6), np.float32) for level in LEVELS}
+
+
+def test_content_ignores_what_style_measures():
+    a = features(0)
+    recolored = {level: 3 * x + 1 for level, x in a.items()}
+    shuffled = {level: x[:, ::-1] for level, x in a.items()}
+    assert content_loss(a, recolored) < 1e-6 < 1 < content_loss(a, shuffled)
+    assert style_loss(a, shuffled) < 1e-6 < 1 < style_loss(a, recolored)
+
+
+def test_the_papers_contextual_loss_is_its_equation_7():
+    result, style = features(0), features(1)
+    paper = Contextual(("relu2_1", "relu3_1", "relu4_1"), bandwidth=0.1, maximum_over="style")
+    expected = 0
+    for level in paper.levels:
+        rows, columns = (x[level].reshape(-1, 6) for x in (result, style))
+        d = cdist(rows - columns.mean(0), columns - columns.mean(0), "cosine")
+        affinity = softmax(1 - d / (d.min(1, keepdims=True) + 1e-5) / 0.1, axis=1)
+        expected -= np.log(affinity.max(1).mean())
+    assert contextual_loss(result, style, paper)[0] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_flat_features_have_finite_gradients(size):
+    def total(x, y):
+        losses = content_loss(x, y) + style_loss(x, y) + contextual_loss(x, y, Contextual())
+        return losses.sum()
+
+    flat = dict.fromkeys(LEVELS, jnp.ones((1, size, size, 4)))
+    assert all(np.isfinite(x).all() for x in jax.tree.leaves(jax.jit(jax.grad(total))(flat, flat)))

@@ -1,0 +1,83 @@
+"""Each fast path against the naive formula."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+from helpers import GOLDEN, relative_error
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import softmax
+
+from stylemixer_jax.model import attention
+from stylemixer_jax.model.conv import Conv
+from stylemixer_jax.model.decoders import ResidualStage
+from stylemixer_jax.model.statistics import moments
+from stylemixer_jax.weights.dinov2 import load_dino
+
+
+def unfold(x, size):
+    """Batch, height, width, channels, then the patch's two axes."""
+    margins = (size // 2, size // 2)
+    padded = np.pad(x, ((0, 0), margins, margins, (0, 0)), "reflect")
+    return sliding_window_view(padded, (size, size), (1, 2))
+
+
+@pytest.mark.parametrize("shape", [(2, 9, 14), (1, 1, 3)])
+@pytest.mark.parametrize("channels", [(3, 16), (40, 3), (32, 24)])
+def test_convolution_is_the_plain_sum(shape, channels):
+    x = np.random.default_rng(0).normal(size=(*shape, channels[0])).astype(np.float32)
+    conv = Conv(*channels, 3, "pytorch", nnx.Rngs(0))
+    expected = np.einsum("bhwcyx,yxco->bhwo", unfold(x, 3), conv.kernel[...]) + conv.bias[...]
+    assert relative_error(jax.jit(Conv.__call__)(conv, x), expected) < 2e-5
+
+
+@pytest.mark.parametrize("block_scores", [1, 2**22])
+@pytest.mark.parametrize("size", [1, 3, 5])
+def test_attention_is_the_unfolded_formula(size, block_scores, monkeypatch):
+    monkeypatch.setattr(attention, "BLOCK_SCORES", block_scores)
+    rng = np.random.default_rng(size)
+    queries, keys, values = (rng.normal(size=(2, *s, 4)) for s in ((11, 5), (6, 7), (6, 7)))
+    scales = rng.uniform(0.2, 1, (size, size))
+
+    patches = [(unfold(x, size) * scales).reshape(2, -1, 4 * size**2) for x in (queries, keys)]
+    scores = patches[0] @ patches[1].swapaxes(1, 2)
+    weights = softmax(scores, -1)
+    reassembled, confidence = jax.jit(lambda *x: attention.patch_attention(*x))(
+        queries, keys, values, scales.ravel()
+    )
+    expected = weights @ values.reshape(2, -1, 4)
+    assert relative_error(reassembled, expected.reshape(2, 11, 5, 4)) < 1e-5
+    assert relative_error(confidence, (scores * weights).sum(-1).reshape(2, 11, 5)) < 1e-5
+
+
+def test_attention_takes_nothing_from_invalid_positions():
+    maps = np.random.default_rng(0).normal(size=(1, 4, 4, 8))
+    valid = np.float32(np.indices((1, 4, 4))[2] < 2)
+    values = np.where(valid, 1.0, 100.0)[..., None]
+    reassembled, _ = jax.jit(attention.patch_attention)(maps, maps, values, np.full(9, 0.5), valid)
+    np.testing.assert_allclose(reassembled, 1, 1e-4)
+
+
+def test_moments_are_those_of_the_valid_positions():
+    rng = np.random.default_rng(0)
+    x, valid = rng.normal(size=(1, 5, 6, 3)), rng.random((1, 5, 6)) < 0.5
+    mean, deviation = moments(jnp.asarray(x), jnp.float32(valid))
+    np.testing.assert_allclose(mean.ravel(), x[valid].mean(0), 1e-5)
+    np.testing.assert_allclose(deviation.ravel(), np.sqrt(x[valid].var(0, ddof=1) + 1e-5), 1e-5)
+    assert moments(jnp.ones((1, 1, 1, 1))).deviation == pytest.approx(1e-5**0.5)
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_upsampling_leaves_no_mesh_on_a_flat_map(last):
+    stage = ResidualStage(4, 0, 3, "pytorch", nnx.Rngs(0), last)
+    stage.up.bias[...] = jnp.arange(12.0)
+    assert np.ptp(np.asarray(stage(jnp.ones((1, 4, 4, 4)))), axis=(1, 2)).max() < 1e-5
+
+
+def test_dinov2_matches_transformers():
+    expected = np.load(GOLDEN / "dinov2.npz")
+    with jax.default_matmul_precision("highest"):
+        tokens = jax.jit(lambda dino, x: dino(x))(load_dino(), expected["image"][None] / 255)
+    assert relative_error(tokens[-1, 0, ..., :16], expected["last"]) < 1e-4
+    assert relative_error(tokens[6, 0, ..., :16], expected["middle"]) < 1e-4
