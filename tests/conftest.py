@@ -18,12 +18,14 @@ def toy_folder(tmp_path_factory):
     from stylemixer_jax.weights.folder import Model, save_model
     from stylemixer_jax.weights.tensors import shapes_of
 
-    config, rng = load_config("smoke").model, np.random.default_rng(0)
+    config = load_config("smoke").model.replace(align_content=True)
+    rng = np.random.default_rng(0)
     tensors = {
-        name: rng.normal(size=shape) * (np.prod(shape[:-1]) ** -0.5 if len(shape) > 1 else 0.05)
-        + ("scales" in name)
+        name: rng.normal(size=shape) * (np.prod(shape[:-1]) ** -0.5 if len(shape) > 1 else 0.01)
         for name, shape in shapes_of(config).items()
     }
+    tensors |= {name: x + 12 for name, x in tensors.items() if name.startswith("encoder.scales")}
+    tensors["attention.offset_scales"] += 0.3
     folder = tmp_path_factory.mktemp("toy")
     save_model(Model(config, tensors, encoder_from_hub=False), folder)
     return folder

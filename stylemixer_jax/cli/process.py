@@ -14,11 +14,8 @@ M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
 
 
 def configure_process() -> None:
-    log = logging.getLogger("stylemixer_jax")
-    log.setLevel(logging.INFO)
-    log.handlers = [logging.StreamHandler()]
-    # Without a handler of its own, absl would add one that repeats every line.
-    logging.root.addHandler(logging.NullHandler())
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("stylemixer_jax").setLevel(logging.INFO)
     # The reader applies its own limit, and does so after a giant JPEG has been reduced.
     Image.MAX_IMAGE_PIXELS = None
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_dir() / "compiled"))

@@ -1,5 +1,6 @@
 """Scores every pair of a set of photos and a set of paintings, and lays the results out."""
 
+import itertools
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -61,22 +62,24 @@ def evaluate(
 
 
 def stored_results(folder: Path, photos: Sequence[Path], paintings: Sequence[Path]) -> Painter:
-    """Finds each pair's result: the file named after the photo and the painting, in either order."""
-    files = [Path(path) for path in find_pictures(folder)]
-
-    def find(photo: Path, painting: Path) -> Path:
-        a, b, between = re.escape(photo.stem), re.escape(painting.stem), r"[\W_](.*[\W_])?"
-        pattern = re.compile(f"{a}{between}{b}|{b}{between}{a}")
-        found = [file for file in files if pattern.fullmatch(file.stem)]
-        if not found:
+    """Finds results by name: the photo's at one end, the painting's at the other."""
+    found: dict[tuple[Path | None, Path | None], Path] = {}
+    for file in map(Path, find_pictures(folder)):
+        cuts = [separator.start() for separator in re.finditer(r"[\W_]", file.stem)]
+        heads, tails = {file.stem[:i] for i in cuts}, {file.stem[i + 1 :] for i in cuts}
+        found.setdefault((_named(photos, tails), _named(paintings, heads)), file)
+        found[_named(photos, heads), _named(paintings, tails)] = file
+    for photo, painting in itertools.product(photos, paintings):
+        if (photo, painting) not in found:
             raise StyleMixerError(
                 f"{folder}: no result is named like {photo.stem}_stylized_{painting.stem}.jpg"
             )
-        # A longer name is the result of another input, whose own name begins or ends alike.
-        return min(found, key=lambda file: len(file.stem))
+    return lambda photo, painting: read_picture(found[photo, painting])
 
-    results = {(a, b): find(a, b) for a in photos for b in paintings}
-    return lambda photo, painting: read_picture(results[photo, painting])
+
+def _named(paths: Sequence[Path], stems: set[str]) -> Path | None:
+    """The longest name wins, so that "wave" does not claim the results of "big_wave"."""
+    return max((x for x in paths if x.stem in stems), key=lambda x: len(x.stem), default=None)
 
 
 def _cell(label: str, picture: Image.Image) -> tuple[str, Image.Image]:

@@ -85,9 +85,8 @@ def _video_stream(output: Any, source: Any, size: tuple[int, int]) -> Any:
     codec = "libvpx-vp9" if is_vp9 else "libx264"
     rate = Fraction(source.guessed_rate or 30).limit_denominator(65535)
     stream = output.add_stream(codec, rate, VIDEO_OPTIONS[codec])
-    stream.width, stream.height = size
-    stream.pix_fmt = "yuv420p"
     context = stream.codec_context
+    context.width, context.height, context.pix_fmt = *size, "yuv420p"
     stream.time_base = context.time_base = source.time_base
     context.colorspace = context.color_primaries = context.color_trc = BT709
     return stream

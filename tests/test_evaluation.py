@@ -1,0 +1,42 @@
+import json
+
+import numpy as np
+import pytest
+
+from stylemixer_jax.cli import main
+from stylemixer_jax.evaluation import scores
+
+
+def test_ssim_of_two_flat_pictures_is_its_brightness_term():
+    expected = (2 * 0.2 * 0.6 + 1e-4) / (0.2**2 + 0.6**2 + 1e-4)
+    assert scores.ssim(np.full((9, 9), 0.2), np.full((9, 9), 0.6)) == pytest.approx(expected)
+
+
+def test_the_photo_and_the_painting_mark_the_ends_of_the_scales(
+    photo, paintings, toy_folder, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(scores, "SHORT_SIDE", 64)
+    monkeypatch.chdir(tmp_path)
+    pictures = {
+        "photos/p.png": photo,
+        "paintings/a.png": paintings[0],
+        "paintings/a_b.png": paintings[1],
+        "results/p_stylized_a.png": photo,
+        "results/a_b-p.png": paintings[1],
+    }
+    for name, picture in pictures.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        picture.save(name)
+    command = ["evaluate", "--content_dir", "photos", "--style_dir", "paintings", "--output", "out"]
+    assert main([*command, "--results", "results"]) == 0
+    untouched, copied = json.loads((tmp_path / "out" / "scores.json").read_text())["pairs"]
+    assert [untouched[x] for x in ("style", "gram", "content", "ssim")] == pytest.approx(
+        [1, 1, 0, 1]
+    )
+    assert copied["style"] == copied["gram"] == 0 and 0.7 < copied["content"] < 1.1
+    assert (tmp_path / "out" / "sheet.jpg").exists()
+
+    capsys.readouterr()
+    assert main([*command, "--model", str(toy_folder), "--style_size", "0", "--alpha", "0"]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert summary == {"style": 1, "gram": 1, "content": 0, "ssim": 1, "pairs": 2}

@@ -1,0 +1,111 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import ROOT, difference, finish, start
+from PIL import Image
+
+from stylemixer_jax.cli import main
+
+
+@pytest.fixture
+def infer(toy_folder, photo, paintings, tmp_path, monkeypatch):
+    """Runs `infer` in a folder that holds photo.png, a.png and b.png."""
+    monkeypatch.chdir(tmp_path)
+    for name, picture in zip(("photo", "a", "b"), (photo, *paintings), strict=False):
+        picture.save(f"{name}.png")
+    return lambda *flags: main(["infer", "--model", str(toy_folder), "--style_size", "0", *flags])
+
+
+def files(folder):
+    return sorted(str(x.relative_to(folder)) for x in Path(folder).rglob("*") if x.is_file())
+
+
+def test_the_command_equals_the_api(infer, toy, photo, styles):
+    flags = "--alpha 0.8 --c 3 --output new/out.png --assignment map.png --explain sheet.jpg"
+    assert infer("--content", "photo.png", "--style", "a.png,b.png", *flags.split()) == 0
+    expected = toy.stylize(photo, styles[:2], alpha=0.8, clusters=3)
+    assert difference(Image.open("new/out.png"), expected.image) == 0
+    assert Image.open("map.png").mode == "P" and Path("sheet.jpg").exists()
+    np.testing.assert_array_equal(Image.open("map.png"), expected.assignment)
+
+    flags = "--style a.png b.png --mask map.png --output again.png --assignment again_map.png"
+    assert infer("--content", "photo.png", *flags.split()) == 0
+    np.testing.assert_array_equal(Image.open("again_map.png"), expected.assignment)
+
+
+def test_default_names_never_collide(infer, photo):
+    photo.save("photo.jpg")
+    Path("b.png").rename("b,1.png")
+    assert infer("--content", "photo.png", "photo.jpg", "--style", "a.png,b,1.png", "--each") == 0
+    assert infer("--content", "photo.png", "--style", "a.png", "--save_ext", "png") == 0
+    names = ["a-2.jpg", "a-3.png", "a.jpg", "b,1-2.jpg", "b,1.jpg"]
+    assert files("outputs") == [f"photo_stylized_{name}" for name in names]
+
+
+def test_one_bad_picture_spoils_only_its_own_result(infer, photo, capsys):
+    Path("in/sub").mkdir(parents=True)
+    photo.save("in/one.jpg")
+    clear = photo.convert("RGBA")
+    clear.putalpha(128)
+    clear.save("in/sub/two.png")
+    Path("in/bad.jpg").write_text("<html>")
+    Path("in/notes.txt").write_text("notes")
+    assert infer("--content_dir", "in", "--style", "a.png", "--output", "in/out") == 1
+    assert "bad.jpg: not a picture" in capsys.readouterr().err
+    assert files("in/out") == ["one_stylized_a.jpg", "sub/two_stylized_a.png"]
+    infer("--content_dir", "in", "--style", "a.png", "--output", "in/out")
+    assert len(files("in/out")) == 4
+
+
+def test_a_folder_is_spread_over_two_devices(infer, toy_folder, toy, photo, styles):
+    pictures = [photo, photo.rotate(180), photo.transpose(Image.Transpose.FLIP_LEFT_RIGHT)]
+    Path("in").mkdir()
+    for index, picture in enumerate(pictures):
+        picture.save(f"in/{index}.png")
+    flags = ("--content_dir", "in", "--style", "a.png", "--style_size", 0, "--save_ext", ".png")
+    log = finish(
+        start("infer", "--model", toy_folder, *flags, devices=2, env={"JAX_LOG_COMPILES": "1"})
+    )
+    assert log.count("Compiling jit(_decode)") == 2
+    for index, picture in enumerate(pictures):
+        written = Image.open(f"outputs/{index}_stylized_a.png")
+        assert difference(written, toy.stylize(picture, styles[0]).image) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--output photo.png", "photo.png: this is an input"),
+        ("--output link.png", "link.png: this is an input"),
+        ("--assignment a.png", "a.png: this is an input"),
+        ("--output x.png --explain x.png", "two different outputs"),
+        ("--output a.png/x.png", "cannot write here"),
+        ("--output x.doc", "cannot be a .doc"),
+        ("--assignment x.jpg", "must be a .png"),
+        ("--style b.png --each --output x.png", "name a folder"),
+        ("--style absent.jpg", "absent.jpg: No such file"),
+        ("--mask absent.png", "absent.png: No such file"),
+        ("--model absent", "absent: neither a folder"),
+        ("--alpha 2", "alpha"),
+        ("--alpha much", "--alpha"),
+        ("--fusion blend --style_interpolation_weights 1,2", "2 given for 1"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(infer, capsys, flags, message):
+    Path("link.png").symlink_to("photo.png")
+    before = {name: Path(name).read_bytes() for name in files(".")}
+    assert infer("--content", "photo.png", "--style", "a.png", *flags.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert {name: Path(name).read_bytes() for name in files(".")} == before
+
+
+def test_inference_imports_no_training():
+    code = "import json, sys, stylemixer_jax.cli.infer; print(json.dumps(list(sys.modules)))"
+    modules = json.loads(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT))
+    unwanted = ("stylemixer_jax.training", "grain", "orbax", "tensorflow", "torch", "av", "cv2")
+    assert not [name for name in modules if name in unwanted]

@@ -1,0 +1,220 @@
+"""The API's behaviour, on a toy network."""
+
+import io
+import itertools
+
+import numpy as np
+import pytest
+from helpers import difference
+from PIL import Image, ImageFilter
+
+from stylemixer_jax import StyleMixer, StyleMixerError
+from stylemixer_jax.pipeline import finishing, sizes
+from stylemixer_jax.pipeline.options import Options
+from stylemixer_jax.weights.folder import load_model
+
+LEFT = np.tile(np.arange(96) < 48, (64, 1))
+STRATEGIES = [
+    {"fusion": fusion, "matcher": matcher}
+    for fusion, matcher in itertools.product(("region", "discrete"), ("semantic", "attention"))
+] + [{"fusion": "blend"}]
+
+
+@pytest.fixture(scope="module")
+def singles(toy, photo, styles):
+    results = [np.asarray(toy.stylize(photo, style).image) for style in styles]
+    # The tests below tell styles apart by their results.
+    assert all(difference(a, b) > 8 for a, b in itertools.combinations(results, 2))
+    return results
+
+
+@pytest.mark.parametrize("size", [(1, 1), (301, 3), (37, 45)])
+def test_any_size_comes_back_at_that_size(toy, photo, styles, size):
+    flat = Image.new("RGB", size, "grey")
+    for picture, options in itertools.product((photo.resize(size), flat), STRATEGIES):
+        first, second = (toy.stylize(picture, styles[:2], alpha=0.7, **options) for _ in range(2))
+        assert first.image.size == size and first.assignment.shape == size[::-1]
+        assert first.image == second.image
+        assert set(np.unique(first.assignment)) <= {0, 1}
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_canvases_are_bounded_and_keep_their_shape(seed):
+    rng = np.random.default_rng(seed)
+    size = tuple(int(x) for x in np.exp(rng.uniform(0, 10, 2)))
+    width, height = sizes.canvas_size(size, Options())
+    assert width >= 1 and height >= 1 and width * height < 1.15 * 512 * 2048
+    assert min(width, height) <= min(size)
+    if min(width, height) > 30:
+        assert width / height == pytest.approx(size[0] / size[1], rel=0.1)
+    assert np.prod(sizes.painting_size(size, Options())) < 1.15 * 448 * 896
+
+
+def test_a_large_photo_is_painted_like_its_small_version(toy, photo, styles, singles, monkeypatch):
+    monkeypatch.setattr(sizes, "CANVAS_SIDE", 64)
+    smooth = photo.resize((384, 256), Image.Resampling.LANCZOS)
+    large = toy.stylize(smooth, styles[0]).image
+    assert difference(large.resize(photo.size), singles[0]) < difference(*singles[:2]) / 3
+    monkeypatch.setattr(finishing, "STRIP_PIXELS", 5000)
+    assert difference(toy.stylize(smooth, styles[0]).image, large) < 0.01
+
+    # Detail that is too fine for the canvas still shows in the result.
+    grain = 10 * (np.indices((256, 384, 1)).sum(0) % 2) - 5
+    grainy = np.uint8((np.asarray(smooth) + grain).clip(0, 255))
+    added = np.asarray(toy.stylize(grainy, styles[0]).image, float) - np.asarray(large)
+    assert np.median(added / grain) == pytest.approx(1, abs=0.2)
+
+
+def test_size_options(toy, photo, styles):
+    double = photo.resize((192, 128))
+    assert toy.stylize(double, styles[0], content_size=64).image.size == (96, 64)
+    assert difference(toy.encode_photo(photo, crop=True).picture, photo.crop((16, 0, 80, 64))) == 0
+    assert toy.encode_photo(double, stroke_size=2).canvas.size == (96, 64)
+    assert toy.encode_style(photo).canvas.size == (672, 448)
+
+
+def test_alpha_moves_steadily_from_the_photo_to_the_style(toy, photo, styles, singles):
+    steps = [toy.stylize(photo, styles[0], alpha=x).image for x in (0, 0.01, 0.3, 0.6, 0.99)]
+    distances = [difference(step, photo) for step in steps]
+    assert distances == sorted(distances) and distances[0] == 0 and distances[1] < 2
+    assert difference(steps[-1], singles[0]) < 2
+
+
+def test_preserve_color_changes_only_brightness(toy, photo, styles, singles):
+    kept = toy.stylize(photo, styles[0], preserve_color=True).image
+    ours, original = (np.asarray(x.convert("YCbCr"), float) for x in (kept, photo))
+    assert np.median(np.abs(ours - original)[..., 1:]) <= 1
+    assert np.median(np.abs(ours[..., 0] - Image.fromarray(singles[0]).convert("L"))) <= 1
+
+
+def test_blending_weights_choose_between_the_styles(toy, photo, styles, singles):
+    def blend(*weights):
+        options = {"fusion": "blend", "style_interpolation_weights": np.array(weights)}
+        return toy.stylize(photo, styles[:2], **options).image
+
+    assert difference(blend(0, 5), singles[1]) < 0.01
+    assert difference(blend(1, 1), blend(3, 3)) == 0
+    assert all(difference(blend(1, 1), x) < difference(*singles[:2]) for x in singles[:2])
+
+
+@pytest.mark.parametrize("options", STRATEGIES[:4])
+def test_the_order_of_the_styles_changes_nothing(toy, photo, styles, options):
+    forward, backward = (toy.stylize(photo, x, **options) for x in (styles, styles[::-1]))
+    assert difference(forward.image, backward.image) < 0.001
+    np.testing.assert_array_equal(forward.assignment, 2 - backward.assignment)
+
+
+def test_every_painting_is_used_and_each_only_in_its_own_area(toy, photo, styles, singles):
+    result = toy.stylize(photo, styles)
+    for index, single in enumerate(singles):
+        own = Image.fromarray(np.uint8(255 * (result.assignment == index)))
+        inside = np.asarray(own.filter(ImageFilter.MinFilter(5))) > 0
+        assert inside.any() and difference(np.asarray(result.image)[inside], single[inside]) < 1
+
+
+def test_the_papers_rule_gives_one_region_the_largest_total_confidence(toy, photo, styles):
+    encoded = toy.encode_photo(photo)
+    totals = [encoded.engine.merge(encoded.encoding, x.encoding)[1].sum() for x in styles]
+    result = toy.stylize(encoded, styles, matcher="attention", clusters=1)
+    assert (result.assignment == np.argmax(totals)).all()
+
+
+def test_one_style_needs_no_clustering(toy, photo, styles, monkeypatch):
+    monkeypatch.setattr("stylemixer_jax.pipeline.assigning.find_regions", None)
+    assert not toy.stylize(photo, styles[:1]).assignment.any()
+
+
+def test_transparency_is_kept_and_hidden_colours_count_for_nothing(toy, photo, styles):
+    def cut_out(hidden):
+        alpha = np.uint8(255 * LEFT[..., None])
+        return np.dstack([np.where(alpha, photo, np.uint8(hidden)), alpha])
+
+    black, white = (toy.stylize(cut_out(x), styles[:2]).image for x in (0, 255))
+    assert black == white
+    np.testing.assert_array_equal(black.getchannel("A"), 255 * LEFT)
+    first, second = (toy.stylize(photo, cut_out(x), style_size=0).image for x in (0, 255))
+    assert first == second
+    with pytest.raises(StyleMixerError, match="wholly transparent"):
+        toy.encode_style(Image.new("RGBA", (9, 9)))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda x: x,
+        np.uint8,
+        np.int64,
+        np.float32,
+        lambda x: Image.fromarray(x).convert("RGB"),
+        lambda x: np.uint8(x[..., None] * [0, 0, 0, 255]),
+    ],
+)
+def test_masks_of_any_form_place_their_styles(toy, photo, styles, singles, form):
+    result = toy.stylize(photo, styles[:2], mask=[form(LEFT), form(~LEFT)])
+    np.testing.assert_array_equal(result.image, np.where(LEFT[..., None], *singles[:2]))
+    assert toy.stylize(photo, styles[1::-1], mask=[form(~LEFT), form(LEFT)]).image == result.image
+
+
+def test_soft_masks_mix_and_the_rest_is_automatic(toy, photo, styles, singles):
+    half = np.full((3, 5), 0.5)
+    mixed = toy.stylize(photo, styles[:2], mask=[half, half]).image
+    assert difference(mixed, np.mean(singles[:2], 0)) < 0.6
+    automatic = toy.stylize(photo, styles[:2]).assignment
+    partly = toy.stylize(photo, styles[:2], mask=[None, LEFT]).assignment
+    np.testing.assert_array_equal(partly, np.where(LEFT, 1, automatic))
+
+
+@pytest.mark.parametrize("options", STRATEGIES)
+def test_a_last_mask_leaves_its_area_exactly_as_it_was(toy, photo, styles, options):
+    result = toy.stylize(photo, styles[:2], mask=[None, None, LEFT[::8, ::8]], **options)
+    np.testing.assert_array_equal(np.asarray(result.image)[LEFT], np.asarray(photo)[LEFT])
+    np.testing.assert_array_equal(result.assignment == -1, LEFT)
+
+
+def test_one_style_with_one_mask_paints_only_there(toy, photo, styles, singles):
+    result = toy.stylize(photo, styles[0], mask=LEFT)
+    np.testing.assert_array_equal(result.image, np.where(LEFT[..., None], singles[0], photo))
+
+
+def test_an_edited_assignment_map_is_a_mask(toy, photo, styles):
+    result = toy.stylize(photo, styles)
+    edited = result.assignment_map().convert("RGB")
+    edited.paste((20, 120, 255), (0, 0, 30, 20))
+    edited.paste("black", (60, 40, 96, 64))
+    expected = result.assignment.copy()
+    expected[:20, :30], expected[40:, 60:] = 1, -1
+    for mask in (edited, expected):
+        np.testing.assert_array_equal(toy.stylize(photo, styles, mask=mask).assignment, expected)
+
+
+def test_a_result_shows_itself_and_explains_itself(toy, photo, styles):
+    result = toy.stylize(photo, styles[:2])
+    assert difference(Image.open(io.BytesIO(result._repr_png_())), result.image) == 0
+    shown = result.explain().crop((1184, 30, 1568, 286)).resize(photo.size)
+    assert difference(shown, result.image) < difference(shown, photo) / 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"alpha": 1.5}, "alpha: .*<= 1"),
+        ({"alpha": float("nan")}, "alpha: "),
+        ({"clusters": 0}, "clusters: "),
+        ({"fusion": "soup"}, "fusion: "),
+        ({"alfa": 1}, "unknown field `alfa`"),
+        ({"style_interpolation_weights": [1, 1]}, "need fusion to be blend"),
+        ({"fusion": "blend", "style_interpolation_weights": [1]}, "1 given for 2"),
+        ({"fusion": "blend", "style_interpolation_weights": [0, 0]}, "above 0"),
+        ({"mask": [LEFT] * 4}, "mask: 4 given for 2"),
+    ],
+)
+def test_bad_options_are_refused_by_name(toy, photo, styles, options, message):
+    with pytest.raises(StyleMixerError, match=message):
+        toy.stylize(photo, styles[:2], **options)
+
+
+def test_a_non_finite_result_is_an_error(toy_folder, photo):
+    model = load_model(toy_folder)
+    huge = {name: x * np.float32(1e20) for name, x in model.tensors.items()}
+    with pytest.raises(StyleMixerError, match="non-finite"):
+        StyleMixer(model._replace(tensors=huge)).stylize(photo, photo, style_size=0)
