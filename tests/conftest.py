@@ -9,6 +9,7 @@ def pytest_configure(config):
     # Shared with the commands that tests start, which would otherwise each compile the same code.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(config.cache.mkdir("compiled")))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +25,7 @@ def toy_folder(tmp_path_factory):
         name: rng.normal(size=shape) * (np.prod(shape[:-1]) ** -0.5 if len(shape) > 1 else 0.01)
         for name, shape in shapes_of(config).items()
     }
-    tensors |= {name: x + 12 for name, x in tensors.items() if name.startswith("encoder.scales")}
+    tensors |= {name: x + 30 for name, x in tensors.items() if name.startswith("encoder.scales")}
     tensors["attention.offset_scales"] += 0.3
     folder = tmp_path_factory.mktemp("toy")
     save_model(Model(config, tensors, encoder_from_hub=False), folder)

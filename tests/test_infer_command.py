@@ -70,7 +70,7 @@ def test_a_folder_is_spread_over_two_devices(infer, toy_folder, toy, photo, styl
     log = finish(
         start("infer", "--model", toy_folder, *flags, devices=2, env={"JAX_LOG_COMPILES": "1"})
     )
-    assert log.count("Compiling jit(_decode)") == 2
+    assert log.count("Finished XLA compilation of jit(_decode)") == 2
     for index, picture in enumerate(pictures):
         written = Image.open(f"outputs/{index}_stylized_a.png")
         assert difference(written, toy.stylize(picture, styles[0]).image) < 0.01

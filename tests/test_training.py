@@ -202,7 +202,7 @@ def test_bfloat16_gives_nearly_the_same_float32_losses(begun):
         loss(network, pairs, SMOKE.stages[0].losses, SMOKE.contextual, dtype)[0]
         for dtype in ("float32", "bfloat16")
     )
-    assert half.dtype == np.float32 and half != full and half == pytest.approx(full, rel=0.05)
+    assert half.dtype == np.float32 and half != full and abs(half / full - 1) < 0.05
 
 
 @pytest.mark.parametrize("name", ["base", "lean"])
@@ -214,7 +214,7 @@ def test_training_and_inference_lower_for_tpu_and_cuda(name):
     state, frozen = jax.eval_shape(lambda x: split_state(config, x), tensors)
     step = make_step(config, config.stages[0].losses, Mesh(np.array(jax.devices()[:1]), ("data",)))
     platforms = ("tpu", "cuda")
-    text = jax.export.export(step, platforms)(
+    text = jax.export.export(step, platforms=platforms)(
         state, frozen, first_batch(config), 1e-4
     ).mlir_module()
     convolutions = [line for line in text.splitlines() if "stablehlo.convolution" in line]
@@ -223,7 +223,7 @@ def test_training_and_inference_lower_for_tpu_and_cuda(name):
     picture = jax.ShapeDtypeStruct((1, 100, 75, 3), np.float32)
     stylize = jax.jit(lambda tensors, x: network_from(config.model, tensors)(x, x))
     assert (
-        jax.export.export(stylize, platforms)(tensors, picture).out_avals[0].shape == picture.shape
+        jax.export.export(stylize, platforms=platforms)(tensors, picture).out_avals[0].shape == picture.shape
     )
 
 

@@ -13,6 +13,8 @@ from helpers import PHOTOS, difference, finish, metrics, start
 from stylemixer_jax import StyleMixer
 from stylemixer_jax.weights.folder import load_model
 
+pytestmark = pytest.mark.slow
+
 STEPS = 40
 # Sums in another order round differently, and training amplifies that step by step.
 COMPARED = 6
@@ -117,11 +119,12 @@ def test_a_second_run_is_refused_and_ctrl_c_saves(tmp_path):
 def test_a_failed_save_leaves_the_last_checkpoint_and_model(undisturbed, tmp_path):
     workdir = shutil.copytree(undisturbed, tmp_path / "run")
     weights = (workdir / "model" / "weights.safetensors").read_bytes()
-    process = train(workdir, "--steps", 45)
+    read_only_cache = {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "1e6"}
+    process = train(workdir, "--steps", 45, env=read_only_cache)
     # No file may grow past this, which the logs fit in and a checkpoint does not.
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (30_000, 30_000))
     output = finish(process, 1)
-    assert output.splitlines()[-1].startswith("error: cannot save step 45")
+    assert "Traceback" not in output and output.splitlines()[-1].startswith("error: cannot save step 45")
     assert (workdir / "model" / "weights.safetensors").read_bytes() == weights
     assert f"Resuming from step {STEPS}" in finish(train(workdir, "--steps", 45))
 

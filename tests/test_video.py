@@ -54,7 +54,7 @@ def test_size_rotation_timing_and_sound_are_kept(
         assert difference(frames[-1].to_image(), upright) < 5
     with av.open(tmp_path / name) as clip:
         sound = np.hstack([x.to_ndarray()[0] for x in clip.decode(audio=0)])
-        rate = clip.streams.audio[0].rate
+        rate = clip.streams.audio[0].codec_context.sample_rate
     assert len(sound) / rate == pytest.approx(0.5, abs=0.06)
     assert np.abs(np.fft.rfft(sound)).argmax() * rate / len(sound) == pytest.approx(440, abs=4)
 

@@ -10,6 +10,7 @@ from stylemixer_jax.errors import StyleMixerError
 
 COMMANDS = {
     "infer": ("infer", "repaint photos"),
+    "studio": ("studio", "choose by eye, on a local web page"),
     "train": ("train", "train or fine-tune a model"),
     "prepare": ("prepare", "turn a folder of pictures into a TFDS data set"),
     "evaluate": ("evaluate", "score a model, or another tool's results"),

@@ -20,6 +20,7 @@ def configure_process() -> None:
     Image.MAX_IMAGE_PIXELS = None
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_dir() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))
     keep_freed_memory()
 
 

@@ -43,6 +43,9 @@ def main(arguments: Sequence[str]) -> int:
         if name.startswith("config.") and value is not None
     }
     config = load_config(flags.config, overrides)
+    # A failed save is reported once, in one line, and not by each of Orbax's threads as well.
+    for name in ("absl", "asyncio", "concurrent.futures"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     hosts.connect(flags.coordinator_address, flags.num_processes, flags.process_id)
     if not hosts.is_lead():
         logging.getLogger("stylemixer_jax").setLevel(logging.WARNING)

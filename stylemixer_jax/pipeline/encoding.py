@@ -65,6 +65,11 @@ class Photo(Encoded):
         super().__init__(engine, picture, size)
         self.picture = picture
 
+    def on_canvas(self) -> "Photo":
+        """The same photo, with a result no larger than the canvas."""
+        size = self.canvas.size
+        return Photo(self.engine, self.picture.resize(size, Image.Resampling.LANCZOS), size)
+
 
 class Style(Encoded):
     """An encoded painting. Pass it wherever a painting goes, to encode it only once."""

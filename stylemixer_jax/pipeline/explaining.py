@@ -6,6 +6,7 @@ from PIL import Image, ImageOps
 from stylemixer_jax.media.maps import PALETTE, map_picture
 from stylemixer_jax.media.sheets import contact_sheet
 from stylemixer_jax.pipeline.assigning import Assignment
+from stylemixer_jax.pipeline.encoding import Style
 from stylemixer_jax.pipeline.finishing import style_indices
 from stylemixer_jax.pipeline.matching import Matches
 from stylemixer_jax.pipeline.options import Options
@@ -28,8 +29,8 @@ def explanation(
 
     cells = []
     for index, style in enumerate(matches.styles):
-        framed = ImageOps.expand(style.canvas, style.canvas.width // 40, tuple(PALETTE[index]))
-        cells.append([(f"style {index}: {(indices == index).mean():.0%} of the picture", framed)])
+        label = f"style {index}: {(indices == index).mean():.0%} of the picture"
+        cells.append([(label, framed_style(style, index))])
     if len(cells) > 1:
         confidence = matches.confidence(options)
         levels = 255 * (confidence - confidence.min()) / max(np.ptp(confidence), 1e-9)
@@ -41,6 +42,11 @@ def explanation(
     flat = [cell for pair in cells for cell in pair]
     rows = [flat[start : start + COLUMNS] for start in range(0, len(flat), COLUMNS)]
     return contact_sheet([overview, *rows], CELL)
+
+
+def framed_style(style: Style, index: int) -> Image.Image:
+    """The painting, in a frame of the colour that stands for it in maps."""
+    return ImageOps.expand(style.canvas, style.canvas.width // 30, tuple(PALETTE[index]))
 
 
 def tinted(photo: Image.Image, colors: Image.Image) -> Image.Image:
