@@ -4,7 +4,7 @@ import pytest
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from stylemixer_jax.fusion.edges import follow_edges
+from stylemixer_jax.fusion.edges import follow_edges, seam_lengths
 from stylemixer_jax.fusion.kmeans import kmeans, lloyd
 from stylemixer_jax.fusion.regions import region_points
 from stylemixer_jax.fusion.semantic import semantic_confidence
@@ -51,7 +51,22 @@ def test_a_region_takes_the_largest_sum_and_not_the_most_positions():
 
 def test_an_unused_style_gets_the_visible_region_that_minds_least():
     totals = np.array([[9, 0, 0], [5, 4, 0], [1, 0, 3], [0.1, 0, 0]])
-    assert vote_for_all(totals, np.array([100, 100, 100, 1])).tolist() == [0, 1, 2, 0]
+    assert vote_for_all(totals, np.array([100, 100, 100, 1]), np.zeros((4, 4))).tolist() == [
+        0,
+        1,
+        2,
+        0,
+    ]
+
+
+def test_a_plain_sky_is_not_cut_in_two():
+    labels = np.repeat([[0, 1], [2, 2]], 32, 0).repeat(32, 1)
+    pixels = np.where(labels[..., None] == 2, [0.2, 0.5, 0.1], [0.4, 0.6, 0.9])
+    seams = np.asarray(seam_lengths(np.float32(labels == np.arange(3)[:, None, None]), pixels))
+    assert (seams[0, 1], seams[0, 2]) == pytest.approx((32, 0), abs=1e-3)
+    totals, areas = np.array([[3, 0], [0, 1], [0, 2]]), np.ones(3)
+    assert vote_for_all(totals, areas, 0 * seams).tolist() == [0, 1, 1]
+    assert vote_for_all(totals, areas, seams / 4).tolist() == [0, 0, 1]
 
 
 def test_a_painting_that_is_like_everything_wins_nothing_by_it():

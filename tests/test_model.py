@@ -23,7 +23,7 @@ def unfold(x, size):
     return sliding_window_view(padded, (size, size), (1, 2))
 
 
-@pytest.mark.parametrize("shape", [(2, 9, 14), (1, 1, 3)])
+@pytest.mark.parametrize("shape", [(2, 9, 14), (1, 1, 3), (2, 131, 127)])
 @pytest.mark.parametrize("channels", [(3, 16), (40, 3), (32, 24)])
 def test_convolution_is_the_plain_sum(shape, channels):
     x = np.random.default_rng(0).normal(size=(*shape, channels[0])).astype(np.float32)

@@ -223,7 +223,8 @@ def test_training_and_inference_lower_for_tpu_and_cuda(name):
     picture = jax.ShapeDtypeStruct((1, 100, 75, 3), np.float32)
     stylize = jax.jit(lambda tensors, x: network_from(config.model, tensors)(x, x))
     assert (
-        jax.export.export(stylize, platforms=platforms)(tensors, picture).out_avals[0].shape == picture.shape
+        jax.export.export(stylize, platforms=platforms)(tensors, picture).out_avals[0].shape
+        == picture.shape
     )
 
 

@@ -22,12 +22,14 @@ Colors: TypeAlias = Float[Array, "3 height width"]
 TO_OPPONENT = np.array([[0.3, 0.59, 0.11], [-0.34, -0.66, 1.0], [1.0, -0.84, -0.16]], np.float32)
 
 COARSE_PIXELS = 128 * 160
+# How far, in cells, a region's claim reaches past its border, and fades inside it.
+REACH = 1.5
 PALETTE_SIZE = 64
 # A difference in colour that counts as one, in the units of `TO_OPPONENT`.
 COLOR_STEP = 0.05
-COLOR_WEIGHT = 1.2
-BORDER_PRICE = 15.0
-ROUNDS, SOLVER_STEPS = 4, 30
+COLOR_WEIGHT = 1.4
+BORDER_PRICE = 10.0
+ROUNDS, SOLVER_STEPS = 5, 30
 
 
 @jax.jit
@@ -44,11 +46,25 @@ def follow_edges(
         return jax.image.resize(x, size, "linear")
 
     cells = jax.nn.softmax(-10 * distances, axis=0)
-    # Blurred, a region's claim reaches a cell or two past its border, and fades as far inside.
-    nearness = _gaussian(cells.shape[1]) @ cells @ _gaussian(cells.shape[2]).T
+    nearness = _blur(cells, REACH)
     shares = _segment(at(cells, scale), at(nearness, scale), at(colors, scale))
     shares = _sharpen(at(shares, scale**0.5), at(colors, scale**0.5), reaches=(1, 2, 4), times=3)
     return _sharpen(at(shares, 1), colors, reaches=(1, 3), times=1)
+
+
+@jax.jit
+def seam_lengths(
+    shares: Shares, pixels: Float[Array, "height width 3"]
+) -> Float[Array, "regions regions"]:
+    """How many pixels of the border between each two regions run through plain colour."""
+    step = 4
+    labels = jax.nn.one_hot(shares.argmax(0)[::step, ::step], len(shares))
+    colors = pixels[::step, ::step] @ TO_OPPONENT.T
+    lengths = jnp.zeros((len(shares), len(shares)))
+    for a, b in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
+        plain = jnp.exp(-((colors[a] - colors[b]) ** 2).sum(-1) / (COLOR_STEP / 2) ** 2)
+        lengths += step * jnp.einsum("yxr,yxs,yx->rs", labels[a], labels[b], plain)
+    return lengths + lengths.T
 
 
 def _segment(shares: Shares, nearness: Shares, colors: Colors) -> Shares:
@@ -59,7 +75,7 @@ def _segment(shares: Shares, nearness: Shares, colors: Colors) -> Shares:
 
     # Amid texture, an edge has to be stronger to count.
     contrast = (_gradient(colors) ** 2).sum(1, keepdims=True)
-    texture = _gaussian(colors.shape[1], 2) @ contrast.mean(0) @ _gaussian(colors.shape[2], 2).T
+    texture = _blur(contrast.mean(0), 2)
     price = BORDER_PRICE * (0.05 + 1 / (1 + contrast / (COLOR_STEP**2 / 2 + texture / 4)))
 
     def improve(_: int, state: tuple[Shares, Array]) -> tuple[Shares, Array]:
@@ -121,6 +137,11 @@ def _gradient(x: Float[Array, "planes height width"]) -> Float[Array, "2 planes 
     return jnp.stack([down, right])
 
 
-def _gaussian(size: int, deviation: float = 1.2) -> Float[np.ndarray, "size size"]:
-    weights = np.exp(-0.5 * ((np.arange(size)[:, None] - np.arange(size)) / deviation) ** 2)
-    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+def _blur(
+    x: Float[Array, "... height width"], deviation: float
+) -> Float[Array, "... height width"]:
+    def gaussian(size: int) -> Float[np.ndarray, "size size"]:
+        weights = np.exp(-0.5 * ((np.arange(size)[:, None] - np.arange(size)) / deviation) ** 2)
+        return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+
+    return gaussian(x.shape[-2]) @ x @ gaussian(x.shape[-1]).T

@@ -12,6 +12,7 @@ from stylemixer_jax.model.arrays import Maps, Planes
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.model.conv import Conv, Initialization, pad
 from stylemixer_jax.model.encoder import LAYOUTS
+from stylemixer_jax.model.strips import in_strips
 
 # Scores held at a time for one picture: memory grows with the photo, not photo × painting.
 BLOCK_SCORES = 2**22
@@ -59,31 +60,22 @@ def patch_attention(
     key_valid: Planes | None = None,
 ) -> tuple[Maps, Planes]:
     """Eq. 2 to 4: the attention map, the reassembled values and the confidence."""
-    batch, height, width, _ = queries.shape
     margin = math.isqrt(len(offset_scales)) // 2
-    values = values.reshape(batch, -1, values.shape[-1])
-    blocks = min(math.ceil(height * width * values.shape[1] / BLOCK_SCORES), math.ceil(height / 4))
-    rows = math.ceil(height / blocks)
-    queries, keys = pad(queries, margin), pad(keys, margin)
-    queries = jnp.pad(queries, ((0, 0), (0, -height % rows), (0, 0), (0, 0)))
-    prior = 0.0 if key_valid is None else jnp.log(key_valid + 1e-30).reshape(batch, 1, -1)
+    keys, values = pad(keys, margin), jax.lax.collapse(values, 1, 3)
+    prior = 0.0 if key_valid is None else jnp.log(key_valid + 1e-30).reshape(len(keys), 1, 1, -1)
 
-    def attend(top: Array) -> tuple[Array, Array]:
-        block = jax.lax.dynamic_slice_in_dim(queries, top, rows + 2 * margin, axis=1)
+    def attend(block: Maps) -> tuple[Maps, Planes]:
         scores = patch_scores(block, keys, offset_scales)
         attention = jax.nn.softmax(scores + prior)
-        return attention.astype(values.dtype) @ values, (scores * attention).sum(-1)
+        reassembled = jnp.einsum("byxk,bkc->byxc", attention.astype(values.dtype), values)
+        return reassembled, (scores * attention).sum(-1)
 
-    def assemble(x: Array) -> Array:
-        return x.swapaxes(0, 1).reshape(batch, -1, width, *x.shape[3:])[:, :height]
-
-    reassembled, confidence = jax.lax.map(attend, jnp.arange(0, height, rows))
-    return assemble(reassembled), assemble(confidence)
+    return in_strips(attend, pad(queries, margin), margin, max(BLOCK_SCORES // values.shape[1], 1))
 
 
 def patch_scores(
     queries: Maps, keys: Maps, offset_scales: Float[Array, " offsets"]
-) -> Float[Array, "batch queries keys"]:
+) -> Float[Array, "batch height width keys"]:
     """S of Eq. 2 for padded maps, without Eq. 1's unfolding.
 
     The product of two patches is a sum of products of their points, so each pair of points is
@@ -98,4 +90,4 @@ def patch_scores(
         offset_scales[i] ** 2 * points[:, y : y + h, x : x + w, y : y + kh, x : x + kw]
         for i, (y, x) in enumerate(offsets)
     )
-    return jnp.reshape(scores, (batch, h * w, kh * kw))
+    return jnp.reshape(scores, (batch, h, w, kh * kw))

@@ -1,5 +1,6 @@
 """The convolution layer that every module is built from."""
 
+import functools
 from typing import Literal
 
 import jax
@@ -10,6 +11,7 @@ from jaxtyping import Array, Float
 
 from stylemixer_jax.model import winograd
 from stylemixer_jax.model.arrays import Maps
+from stylemixer_jax.model.strips import in_strips
 
 Initialization = Literal["pytorch", "kaiming", "orthogonal", "zeros"]
 Padding = Literal["reflect", "constant"]
@@ -20,6 +22,8 @@ KERNEL_INITIALIZERS = {
     "orthogonal": nnx.initializers.orthogonal(),
     "zeros": nnx.initializers.zeros,
 }
+# Few enough that a strip's transforms stay in the processor's cache.
+STRIP_POSITIONS = 2**14
 
 
 class Conv(nnx.Module):
@@ -37,6 +41,7 @@ class Conv(nnx.Module):
         self.bias = nnx.Param(
             jax.random.uniform(rngs.params(), (outputs,), minval=-bound, maxval=bound)
         )
+        self.transformed: Float[Array, "36 inputs outputs"] | None = nnx.data(None)
 
     def __call__(self, x: Maps, padding: Padding = "reflect") -> Maps:
         kernel, bias = self.kernel[...].astype(x.dtype), self.bias[...].astype(x.dtype)
@@ -44,10 +49,23 @@ class Conv(nnx.Module):
         if size != 3:
             return _cells(x, size) @ kernel.reshape(-1, outputs) + bias
         # Accelerator libraries choose a fast algorithm themselves; XLA's CPU backend does not.
-        return (
-            jax.lax.platform_dependent(pad(x, 1, padding), kernel, cpu=_on_cpu, default=_direct)
-            + bias
-        )
+        padded = pad(x, 1, padding)
+        return jax.lax.platform_dependent(padded, kernel, cpu=self._on_cpu, default=_direct) + bias
+
+    def freeze(self) -> None:
+        """Transforms the kernel once, for a CPU that will use it unchanged many times."""
+        if _suits_winograd(self.kernel[...]):
+            self.transformed = nnx.data(winograd.transform_kernel(self.kernel[...]))
+
+    def _on_cpu(self, padded: Maps, kernel: Float[Array, "3 3 channels out"]) -> Maps:
+        """Matrix products throughout, as the gradients of XLA's own convolution are slow here."""
+        if not _suits_winograd(kernel):
+            convolve = functools.partial(_unfolded, kernel)
+        elif self.transformed is None:
+            convolve = functools.partial(winograd.convolve, winograd.transform_kernel(kernel))
+        else:
+            convolve = functools.partial(winograd.convolve, self.transformed)
+        return in_strips(convolve, padded, 1, STRIP_POSITIONS)
 
 
 def pad(x: Maps, margin: int, padding: Padding = "reflect") -> Maps:
@@ -59,12 +77,14 @@ def _direct(padded: Maps, kernel: Float[Array, "3 3 channels out"]) -> Maps:
     return jax.lax.conv_general_dilated(padded, kernel, (1, 1), "VALID", dimension_numbers=layout)
 
 
-def _on_cpu(padded: Maps, kernel: Float[Array, "3 3 channels out"]) -> Maps:
-    """Matrix products throughout, as the gradients of XLA's own convolution are slow here."""
+def _suits_winograd(kernel: Float[Array, "size size channels out"]) -> bool:
+    size, _, inputs, outputs = kernel.shape
+    return size == 3 and inputs >= 32 and outputs >= 12 and kernel.dtype == jnp.float32
+
+
+def _unfolded(kernel: Float[Array, "3 3 channels out"], padded: Maps) -> Maps:
+    """Unfolds the nine offsets on the side that has fewer channels."""
     _, _, inputs, outputs = kernel.shape
-    if inputs >= 32 and outputs >= 12 and padded.dtype == jnp.float32:
-        return winograd.convolve(padded, kernel)
-    # With few channels on one side, the nine offsets are cheaply unfolded on that side.
     _, height, width, _ = padded.shape
     windows = [np.s_[:, y : y + height - 2, x : x + width - 2] for y, x in np.ndindex(3, 3)]
     if inputs <= outputs:

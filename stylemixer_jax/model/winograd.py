@@ -33,18 +33,18 @@ OUTPUT_TRANSFORM = np.array(
 )
 
 
-def convolve(padded: Maps, kernel: Float[Array, "3 3 channels out"]) -> Maps:
+def transform_kernel(kernel: Float[Array, "3 3 channels out"]) -> Float[Array, "36 channels out"]:
+    # `_split` leaves the column frequency first, so the kernel's goes first too.
+    both_axes = np.einsum("ry,cx->cryx", KERNEL_TRANSFORM, KERNEL_TRANSFORM).reshape(SPAN**2, 9)
+    return (both_axes.astype(kernel.dtype) @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+
+
+def convolve(kernels: Float[Array, "36 channels out"], padded: Maps) -> Maps:
     """The valid part of the convolution: two rows and columns fewer than `padded`."""
     _, height, width, channels = padded.shape
     height, width = height - 2, width - 2
     padded = jnp.pad(padded, ((0, 0), (0, -height % TILE), (0, -width % TILE), (0, 0)))
-
     tiles = _split(_split(padded, axis=1), axis=3)
-    # `_split` leaves the column frequency first, so the kernel's goes first too.
-    both_axes = np.einsum("ry,cx->cryx", KERNEL_TRANSFORM, KERNEL_TRANSFORM).reshape(SPAN**2, 9)
-    kernels = (both_axes.astype(kernel.dtype) @ kernel.reshape(9, -1)).reshape(
-        -1, *kernel.shape[2:]
-    )
     products = tiles.reshape(SPAN**2, -1, channels) @ kernels
     products = products.reshape(*tiles.shape[:-1], -1)
     return _join(_join(products, axis=3), axis=1)[:, :height, :width]

@@ -5,9 +5,11 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import nnx
 from jaxtyping import Array, Float
 
 from stylemixer_jax.model.arrays import Images, Maps, Planes
+from stylemixer_jax.model.conv import Conv
 from stylemixer_jax.model.dinov2 import Dino
 from stylemixer_jax.model.network import Encoding, Network
 from stylemixer_jax.weights.dinov2 import load_dino
@@ -20,7 +22,12 @@ MIDDLE_BLOCK = 6
 class Engine:
     def __init__(self, model: Model, device: jax.Device) -> None:
         self.model, self._device = model, device
-        self._network = network_from(model.config, jax.device_put(model.tensors, device))
+        network = network_from(model.config, model.tensors)
+        if device.platform == "cpu":
+            for _, module in nnx.iter_modules(network):
+                if isinstance(module, Conv):
+                    module.freeze()
+        self._network = jax.device_put(network, device)
 
     def encode(
         self, pixels: Float[np.ndarray, "height width 3"], valid: Float[np.ndarray, "rows columns"]

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from PIL import Image
 
-from stylemixer_jax.fusion.edges import TO_OPPONENT, follow_edges
+from stylemixer_jax.fusion.edges import TO_OPPONENT, follow_edges, seam_lengths
 from stylemixer_jax.fusion.regions import carried_distances, region_distances, region_points
 from stylemixer_jax.fusion.voting import tally, vote, vote_for_all
 from stylemixer_jax.model.network import STRIDE
@@ -35,7 +35,7 @@ def find_regions(matches: Matches, options: Options, carried: Regions | None = N
         appearance, meaning, valid = photo.tokens
         colors = photo.canvas.resize(valid.shape[::-1], Image.Resampling.BOX)
         # Appearance and colour keep an object's surroundings out of its cluster.
-        parts = [(meaning, 0.8), (appearance, 0.55), (np.asarray(colors) @ TO_OPPONENT.T, 0.35)]
+        parts = [(meaning, 0.7), (appearance, 0.7), (np.asarray(colors) @ TO_OPPONENT.T, 0.45)]
     else:
         parts, valid = [(np.asarray(photo.encoding.relu4_1)[0], 1.0)], to_grid(photo.opacity)
     points = region_points(parts, valid, options.loc_weight)
@@ -58,7 +58,10 @@ def find_regions(matches: Matches, options: Options, carried: Regions | None = N
         return Regions(shares, carried.styles)
     voters = members(shares)
     totals = tally(voters, matches.confidence(options))
-    return Regions(shares, vote_for_all(totals, voters.sum((1, 2))) if semantic else vote(totals))
+    if not semantic:
+        return Regions(shares, vote(totals))
+    seams = np.asarray(seam_lengths(shares, photo.pixels)) * len(valid) / photo.canvas.height
+    return Regions(shares, vote_for_all(totals, voters.sum((1, 2)), seams))
 
 
 def cells_to_canvas(

@@ -1,0 +1,192 @@
+"""Times this project beside the PyTorch baseline, interleaved, on whatever device is present.
+
+python -m benchmarks.run [inference] [scaling] [command] [training] [input]
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+# The two frameworks share one accelerator.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+import jax
+import numpy as np
+import torch
+from PIL import Image
+
+from benchmarks.baseline import Baseline
+from stylemixer_jax import StyleMixer
+from stylemixer_jax.model.config import ModelConfig
+from stylemixer_jax.storage import EXAMPLES
+from stylemixer_jax.training.batches import Loader
+from stylemixer_jax.training.config_files import load_config
+from stylemixer_jax.training.run import split_state
+from stylemixer_jax.training.schedule import spans
+from stylemixer_jax.training.step import make_step
+from stylemixer_jax.weights.folder import Model
+from stylemixer_jax.weights.tensors import initial_tensors
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+PHOTO = Image.open(EXAMPLES / "photos" / "neuschwanstein.webp").convert("RGB")
+PAINTINGS = [Image.open(x).resize((512, 512)) for x in sorted((EXAMPLES / "paintings").iterdir())]
+
+
+def race(title: str, work: dict[str, Callable[[], object]], rounds: int = 3) -> None:
+    """Prints each entry's first time and its median afterwards, against the first entry's."""
+    times: dict[str, list[float]] = {name: [] for name in work}
+    for _ in range(1 + rounds):
+        for name, run in work.items():
+            began = time.perf_counter()
+            run()
+            times[name].append(time.perf_counter() - began)
+    warm = {name: statistics.median(x[1:]) for name, x in times.items()}
+    print(f"\n| {title} | First call, s | Warm, s | Speed |\n| --- | --- | --- | --- |")
+    for name, seconds in warm.items():
+        speed = next(iter(warm.values())) / seconds
+        print(f"| {name} | {times[name][0]:.1f} | {seconds:.2f} | {speed:.1f}× |", flush=True)
+
+
+def torch_inference(
+    size: int, dtype: torch.dtype, layout: torch.memory_format
+) -> Callable[[], object]:
+    network = Baseline().to(DEVICE, dtype).to(memory_format=layout)
+    pictures = PHOTO.resize((size, size)), PAINTINGS[0]
+
+    @torch.inference_mode()
+    def run() -> Image.Image:
+        arrays = (
+            torch.tensor(np.asarray(x), device=DEVICE).permute(2, 0, 1)[None] for x in pictures
+        )
+        result = network(*((x / 255).to(dtype).contiguous(memory_format=layout) for x in arrays))
+        return Image.fromarray((255 * result[0].clamp(0, 1)).byte().permute(1, 2, 0).cpu().numpy())
+
+    return run
+
+
+def inference() -> None:
+    lean, photo = StyleMixer.from_pretrained(), PHOTO.resize((512, 512))
+    paper = StyleMixer(Model(ModelConfig(), initial_tensors(ModelConfig(), 0), False))
+    encoded = lean.encode_style(PAINTINGS[0], style_size=0)
+    work = {
+        "PyTorch, the paper's network": torch_inference(
+            512, torch.float32, torch.contiguous_format
+        ),
+        "PyTorch, channels-last": torch_inference(512, torch.float32, torch.channels_last),
+        "The paper's network": lambda: paper.stylize(photo, PAINTINGS[0], style_size=0),
+        "`lean`": lambda: lean.stylize(photo, PAINTINGS[0], style_size=0),
+        "`lean`, style already encoded": lambda: lean.stylize(photo, encoded),
+        "`lean`, 2 styles": lambda: lean.stylize(photo, PAINTINGS[:2], style_size=0),
+        "`lean`, 8 styles": lambda: lean.stylize(photo, (2 * PAINTINGS)[:8], style_size=0),
+    }
+    # Emulated bfloat16 takes minutes.
+    if DEVICE == "cuda" or torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        work["PyTorch, channels-last bfloat16"] = torch_inference(
+            512, torch.bfloat16, torch.channels_last
+        )
+    race("512×512, PIL image to PIL image", work)
+
+
+def scaling() -> None:
+    lean = StyleMixer.from_pretrained()
+    sizes = ((512, 512), (256, 256), (1024, 1024), (3840, 2160), (4032, 3024))
+    photos = {f"{width}×{height}": PHOTO.resize((width, height)) for width, height in sizes}
+    race(
+        "`lean`, one style",
+        {k: lambda x=x: lean.stylize(x, PAINTINGS[0]) for k, x in photos.items()},
+    )
+
+
+def command() -> None:
+    print("\n| Whole process | Seconds | Peak memory, GB |\n| --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as folder:
+        PAINTINGS[0].save(f"{folder}/style.jpg")
+        flags = ["--content", "photo.jpg", "--style", "style.jpg", "--output", "result.jpg"]
+        env = os.environ | {"JAX_COMPILATION_CACHE_DIR": folder, "PYTHONPATH": os.getcwd()}
+        for size in ((512, 512), (4032, 3024)):
+            PHOTO.resize(size).save(f"{folder}/photo.jpg")
+            for run in ("first run", "second run"):
+                began = time.perf_counter()
+                process = subprocess.Popen(
+                    [sys.executable, "-m", "stylemixer_jax", "infer", *flags],
+                    cwd=folder,
+                    env=env,
+                    stdout=subprocess.DEVNULL,
+                )
+                _, status, usage = os.wait4(process.pid, 0)
+                assert status == 0
+                seconds, memory = time.perf_counter() - began, usage.ru_maxrss / 1e6
+                print(f"| {size[0]}×{size[1]}, {run} | {seconds:.1f} | {memory:.1f} |", flush=True)
+
+
+def training() -> None:
+    pairs = 6 if DEVICE == "cuda" else 1
+    data = {"content_dir": str(EXAMPLES / "photos"), "style_dir": str(EXAMPLES / "paintings")}
+    config = load_config("base", data | {"stages.0.batch_size": str(pairs)})
+    batch = Loader(config, 1, [0]).batch(next(spans(config.stages)), 0)
+    mesh = jax.sharding.Mesh(np.array(jax.devices()[:1]), ("data",))
+    step = make_step(config, config.stages[0].losses, mesh)
+    state, frozen = jax.device_put(
+        split_state(config, initial_tensors(config.model, 0)), jax.NamedSharding(mesh, jax.P())
+    )
+    network = Baseline().to(DEVICE)
+    optimizer = torch.optim.Adam(network.parameters(), 1e-4, weight_decay=1e-4)
+
+    def ours() -> None:
+        nonlocal state
+        state, _ = jax.block_until_ready(step(state, frozen, batch, 1e-4))
+
+    def theirs() -> None:
+        images = (torch.tensor(x[0, 0], device=DEVICE).permute(0, 3, 1, 2) for x in batch.pairs[:2])
+        loss = network.loss(*(x.contiguous() / 255 for x in images))
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        loss.item()
+
+    race(f"The paper's training step, batch {pairs}", {"PyTorch": theirs, "This project": ours}, 2)
+
+
+def input_pipeline() -> None:
+    """One thread, on JPEGs of COCO's size and of a typical WikiArt scan's."""
+    with tempfile.TemporaryDirectory() as folder:
+        rng, folders = np.random.default_rng(0), {}
+        for name, size in (("content_dir", (640, 480)), ("style_dir", (2000, 1500))):
+            grain = rng.normal(0, 6, (size[1], size[0], 1))  # Enlarged pictures compress too well.
+            Path(folder, name).mkdir()
+            picture = Image.fromarray(np.uint8((PAINTINGS[0].resize(size) + grain).clip(0, 255)))
+            picture.save(Path(folder, name, "0.jpg"), quality=90)
+            folders[name] = str(Path(folder, name))
+            for index in range(1, 80_000):
+                Path(folder, name, f"{index}.jpg").symlink_to("0.jpg")
+        config, began = load_config("base", folders), time.perf_counter()
+        loader, span = Loader(config, 1, [0]), next(spans(config.stages))
+        print(f"\nListing 80,000 files a side: {time.perf_counter() - began:.1f} s")
+        began = time.process_time()
+        for step in range(20):
+            loader.batch(span, step)
+        print(
+            f"Input: {20 * span.stage.batch_size / (time.process_time() - began):.0f} pairs/s a core"
+        )
+
+
+PARTS = {
+    "inference": inference,
+    "scaling": scaling,
+    "command": command,
+    "training": training,
+    "input": input_pipeline,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help="default: all")
+    print(f"jax {jax.__version__} on {jax.devices()[0].device_kind}, torch {torch.__version__}")
+    for part in parser.parse_args().parts:
+        PARTS[part]()
