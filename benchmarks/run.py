@@ -171,9 +171,8 @@ def input_pipeline() -> None:
         began = time.process_time()
         for step in range(20):
             loader.batch(span, step)
-        print(
-            f"Input: {20 * span.stage.batch_size / (time.process_time() - began):.0f} pairs/s a core"
-        )
+        rate = 20 * span.stage.batch_size / (time.process_time() - began)
+        print(f"Input: {rate:.0f} pairs a second on one core")
 
 
 PARTS = {

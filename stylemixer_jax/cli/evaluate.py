@@ -4,6 +4,7 @@ import functools
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from stylemixer_jax.cli.option_flags import add_option_flags, chosen_options
 from stylemixer_jax.cli.parser import Parser
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _model_painter(model: str, **options: object) -> Painter:
+def _model_painter(model: str, **options: Any) -> Painter:
     mixer = StyleMixer.from_pretrained(model)
     photo = functools.lru_cache(1)(functools.partial(mixer.encode_photo, **options))
     style = functools.cache(functools.partial(mixer.encode_style, **options))

@@ -113,7 +113,7 @@ def _sharpen(shares: Shares, colors: Colors, reaches: tuple[int, ...], times: in
     margin = max(reaches)
     padding = ((0, 0), (margin, margin), (margin, margin))
     ring = np.array([(0, y - 1, x - 1) for y, x in np.ndindex(3, 3) if (y, x) != (1, 1)])
-    corners = np.concatenate([reach * ring for reach in reaches]) + np.array([0, margin, margin])
+    corners = jnp.concatenate([reach * ring for reach in reaches]) + np.array([0, margin, margin])
     around = jnp.pad(colors, padding, mode="edge")
 
     def once(_: int, shares: Shares) -> Shares:

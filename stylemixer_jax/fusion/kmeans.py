@@ -8,6 +8,9 @@ from jaxtyping import Array, Float
 
 MAX_ITERATIONS = 200
 
+# Centres, labels, whether any label just changed, and the iteration.
+State = tuple[Array, Array, Array, Array]
+
 
 @functools.partial(jax.jit, static_argnames="clusters")
 def kmeans(
@@ -24,7 +27,7 @@ def lloyd(
 ) -> Float[Array, "clusters dims"]:
     """A cluster that loses all its points keeps its centre."""
 
-    def improve(state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def improve(state: State) -> State:
         centres, labels, _, iteration = state
         members = jax.nn.one_hot(labels, len(centres), axis=0) * weights
         mass = members.sum(1, keepdims=True)

@@ -58,7 +58,7 @@ def transform_video(
                 )
                 (frame.pts, frame.duration), frame.time_base = times.popleft(), stream.time_base
                 output.mux(video.encode(frame))
-                audio.copy_until(frame.time)
+                audio.copy_until(frame.time or 0)
             output.mux(video.encode(None))
             audio.copy_until(math.inf)
     except av.FFmpegError as error:

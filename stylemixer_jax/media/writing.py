@@ -1,5 +1,6 @@
 """Writes pictures atomically, tagged sRGB, with none of the source's metadata."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ QUALITY: dict[str, dict[str, Any]] = {
 }
 OPAQUE_FORMATS = ("JPEG", "BMP")
 
+log = logging.getLogger(__name__)
+
 
 def picture_format(path: str | os.PathLike[str]) -> str:
     suffix = Path(path).suffix.lower()
@@ -29,9 +32,9 @@ def picture_format(path: str | os.PathLike[str]) -> str:
 
 
 def write_picture(picture: Image.Image, path: str | os.PathLike[str]) -> None:
-    """A format without transparency gets the picture on white."""
     kind = picture_format(path)
-    if kind in OPAQUE_FORMATS:
+    if kind in OPAQUE_FORMATS and picture.mode == "RGBA":
+        log.warning("%s: %s has no transparency, so the picture is saved on white", path, kind)
         picture = on_white(picture)
     try:
         with replacing(Path(path)) as draft:

@@ -36,7 +36,7 @@ def explanation(
         levels = 255 * (confidence - confidence.min()) / max(np.ptp(confidence), 1e-9)
         for index, level in enumerate(levels.astype(np.uint8)):
             heat = ImageOps.colorize(
-                Image.fromarray(level), "black", "white", PALETTE[index].tolist()
+                Image.fromarray(level), "black", "white", tuple(PALETTE[index])
             )
             cells[index].append((f"confidence of style {index}", heat.resize(photo.size)))
     flat = [cell for pair in cells for cell in pair]

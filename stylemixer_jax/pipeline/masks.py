@@ -1,7 +1,7 @@
 """Reads the `mask` argument: a mask for each style or one assignment map, then an area to keep."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from jaxtyping import Int
@@ -25,7 +25,7 @@ class Masks(NamedTuple):
 def read_masks(mask: MaskLike | Masks | None, count: int, crop: bool) -> Masks | None:
     if mask is None or isinstance(mask, Masks):
         return mask
-    sources = list(mask) if isinstance(mask, list | tuple) else [mask]
+    sources: list[Any] = list(mask) if isinstance(mask, list | tuple) else [mask]
     indices = _indices(sources[0], count, len(sources)) if 1 <= len(sources) <= 2 else None
     if indices is not None:
         painted = [Image.fromarray(indices == style).convert("L") for style in range(count)]

@@ -99,7 +99,7 @@ class StyleMixer:
         return Style(self._engine, picture, painting_size(picture.size, settings))
 
     def encode_styles(self, style: StyleLike | Sequence[StyleLike], **options: Any) -> list[Style]:
-        paintings = list(style) if isinstance(style, list | tuple) else [style]
+        paintings: list[Any] = list(style) if isinstance(style, list | tuple) else [style]
         check_style_count(len(paintings), parse_options(options))
         return [self.encode_style(painting, **options) for painting in paintings]
 

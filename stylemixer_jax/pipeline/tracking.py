@@ -46,7 +46,7 @@ class Motion:
         first, second = (np.pad(255 * x.mean(-1), padding).astype(np.uint8) for x in (now, before))
         estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
         flow = estimator.calc(first, second, None)[:height, :width]  # type: ignore[call-overload]
-        self._origins = flow + np.dstack(np.indices((height, width), np.float32)[::-1])
+        self._origins = flow + np.indices((width, height), np.float32).T
         inside = ((self._origins > -0.5) & (self._origins < (width - 0.5, height - 0.5))).all(-1)
         error = cv2.GaussianBlur(np.abs(self.carry(before) - now).max(-1), (0, 0), 2)
         self.trust = inside * np.exp(-((error / TOLERANCE) ** 4))

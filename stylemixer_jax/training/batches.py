@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import grain
 import numpy as np
@@ -43,7 +44,8 @@ class Loader:
         dealt = np.arange(slots * shares).reshape(slots, self._parts, self._devices).T
         dealt = dealt[self._local_devices]
 
-        crops, tallies = [], {}
+        crops: list[Any] = []
+        tallies: dict[str, Any] = {}
         for tally, stream in self._streams.items():
             pixels = np.zeros((*dealt.shape, stage.crop_size, stage.crop_size, 3), np.uint8)
             bad = np.zeros(dealt.shape, np.int32)
@@ -52,10 +54,12 @@ class Loader:
             crops.append(pixels)
             tallies[tally] = bad.sum((1, 2), dtype=np.int32)
 
-        def weights(count: int) -> np.ndarray:
+        def weights(count: int) -> Any:
             """Makes the mean over shares a mean over the first `count` pairs."""
             leading = dealt[..., : math.ceil(count / shares)]
             return ((leading < count) * shares / count).astype(np.float32)
 
+        content, style = crops
         identity_pairs = math.ceil(stage.losses.identity_share * stage.batch_size)
-        return Batch(Pairs(*crops, weights(stage.batch_size), weights(identity_pairs)), tallies)
+        pairs = Pairs(content, style, weights(stage.batch_size), weights(identity_pairs))
+        return Batch(pairs, tallies)

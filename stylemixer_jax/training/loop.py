@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import jax
 import numpy as np
@@ -33,10 +34,9 @@ def train(
     minutes: float | None = None,
 ) -> Progress:
     """Trains up to step `steps`, or to the config's end, resuming what `workdir` holds."""
-    workdir = epath.Path(workdir)
     with contextlib.ExitStack() as stack:
         should_stop = stack.enter_context(stop_requests(minutes))
-        run = Run(config, workdir, stack)
+        run = Run(config, epath.Path(workdir), stack)
         schedule = list(_schedule(run, steps))
         total, runtime = schedule[-1].steps.stop, config.runtime
         reports = Reports(run.workdir, run.progress, total) if hosts.is_lead() else None
@@ -57,8 +57,8 @@ def train(
                     reports.publish(step, sample_sheet(run.model(), size))
         run.save()  # A kill between the last checkpoint and its model is made good here.
 
-    ending = "Finished" if run.progress.step >= total else "Stopped; the same command resumes"
-    log.info("%s at step %d. The model is in %s", ending, run.progress.step, workdir / "model")
+    ending = "Finished" if run.progress.step >= total else "Stopped, ready to resume,"
+    log.info("%s at step %d. The model is in %s", ending, run.progress.step, run.workdir / "model")
     return run.progress
 
 
@@ -120,7 +120,8 @@ def _steps(
 
 
 def _on_devices(run: Run, batch: Batch, stop: bool) -> Batch:
-    tallies = batch.tallies | {"stop": np.full(jax.local_device_count(), stop, np.int32)}
+    tallies: dict[str, Any] = {"stop": np.full(jax.local_device_count(), stop, np.int32)}
+    tallies |= batch.tallies
     sharding = jax.NamedSharding(run.mesh, PartitionSpec("data"))
     return jax.make_array_from_process_local_data(sharding, batch._replace(tallies=tallies))
 

@@ -23,7 +23,7 @@ CHUNK = 64
 log = logging.getLogger(__name__)
 
 
-class PictureFolder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class PictureFolder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Pictures are stored upright, in sRGB and no larger than training needs."""
 
     VERSION = tfds.core.Version("1.0.0")

@@ -1,0 +1,78 @@
+"""The packaged model, the installed wheel, the notebooks and the manual's examples."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+from helpers import PAINTINGS, PHOTOS, ROOT, difference
+from PIL import Image
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_wheel_mixes_the_examples_outside_the_checkout(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+
+    def run(*arguments):
+        command, env = [sys.executable, *arguments], os.environ | {"PYTHONPATH": "site"}
+        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
+
+    assert (tmp_path / "site" / "stylemixer_jax" / "configs" / "lean.py").exists()
+    said = run("-m", "stylemixer_jax", "infer", "--assignment", "map.png")
+    result = Image.open(tmp_path / said.removeprefix("Saved ").strip())
+    photo = Image.open(PHOTOS / "neuschwanstein.webp")
+    assert result.size == photo.size and difference(result, photo) > 20
+    # The castle takes the church, and the forest the harvest.
+    assignment = np.asarray(Image.open(tmp_path / "map.png"))
+    assert (assignment[280:420, 260:520] == 0).all() and (assignment[560:] == 1).all()
+
+
+def test_lean_takes_the_paintings_colours_and_keeps_the_photos_shapes(lean):
+    photo, painting = Image.open(PHOTOS / "neuschwanstein.webp"), PAINTINGS / "the_harvest.jpg"
+    result = lean.stylize(photo, painting).image
+    ours, before, goal = (np.mean(x, (0, 1)) for x in (result, photo, Image.open(painting)))
+    assert np.linalg.norm(ours - goal) < 0.25 * np.linalg.norm(before - goal)
+    edges = [np.diff(np.float32(x.convert("L").reduce(8))).ravel() for x in (result, photo)]
+    assert np.corrcoef(edges)[0, 1] > 0.6
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(PHOTOS / "neuschwanstein.webp", "photo.jpg")
+    shutil.copy(PAINTINGS / "church_at_auvers.jpg", "a.jpg")
+    shutil.copy(PAINTINGS / "the_harvest.jpg", "b.jpg")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)), {})
+    assert Image.open("out.png").size == Image.open("photo.jpg").size
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "product"),
+    [
+        ("quickstart", {}, "outputs/stylized.png"),
+        ("train", {'"finetune"': '"smoke"', "= 500": "= 3"}, "runs/my_style/model/model.json"),
+    ],
+)
+def test_notebooks_run(name, settings, product, tmp_path, monkeypatch):
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
+    for cell in notebook.cells:
+        for old, new in settings.items():
+            cell.source = cell.source.replace(old, new)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    nbclient.execute(notebook, cwd=tmp_path, timeout=600)
+    shown = [x.get("data", {}) for cell in notebook.cells for x in cell.get("outputs", [])]
+    assert sum("image/png" in data for data in shown) >= 2
+    assert (tmp_path / product).exists()
