@@ -1,9 +1,11 @@
 """Times this project beside the PyTorch baseline, interleaved, on whatever device is present.
 
-python -m benchmarks.run [inference] [scaling] [command] [training] [input]
+python -m benchmarks.run [inference] [scaling] [features] [command] [training] [input]
 """
 
 import argparse
+import functools
+import itertools
 import os
 import statistics
 import subprocess
@@ -22,7 +24,7 @@ import torch
 from PIL import Image
 
 from benchmarks.baseline import Baseline
-from stylemixer_jax import StyleMixer
+from stylemixer_jax import Style, StyleMixer
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.storage import EXAMPLES
 from stylemixer_jax.training.batches import Loader
@@ -103,6 +105,42 @@ def scaling() -> None:
     )
 
 
+def features() -> None:
+    lean = StyleMixer.from_pretrained()
+    styles = lean.encode_styles(PAINTINGS[:2], style_size=0)
+    for size in ((768, 512), (4032, 2688)):
+        with tempfile.TemporaryDirectory() as folder:
+            work = feature_calls(lean, PHOTO.resize(size), styles, Path(folder))
+            race(f"{size[0]}×{size[1]}, styles encoded", work, rounds=1)
+
+
+def feature_calls(
+    lean: StyleMixer, photo: Image.Image, styles: list[Style], folder: Path
+) -> dict[str, Callable[[], object]]:
+    paint = functools.partial(lean.stylize, photo)
+    mask, clear = Image.linear_gradient("L").resize(photo.size), photo.copy()
+    clear.putalpha(mask)
+    result = paint(styles)
+    edited = result.assignment_map()
+    result.save(folder / "photo.heic")
+    frames = lean.stylize_frames(itertools.repeat(photo), styles)
+    return {
+        "One style": lambda: paint(styles[0]),
+        "`alpha`": lambda: paint(styles[0], alpha=0.5),
+        "`preserve_color`": lambda: paint(styles[0], preserve_color=True),
+        "Transparency": lambda: lean.stylize(clear, styles[0]),
+        "Reading HEIC": lambda: lean.stylize(folder / "photo.heic", styles[0]),
+        "Saving JPEG": lambda: paint(styles[0]).save(folder / "result.jpg"),
+        "Saving PNG": lambda: paint(styles[0]).save(folder / "result.png"),
+        "Two styles": lambda: paint(styles),
+        "Blended": lambda: paint(styles, fusion="blend"),
+        "Masks": lambda: paint(styles, mask=[mask, None, mask]),
+        "An edited map": lambda: paint(styles, mask=edited),
+        "`assignment` and `explain`": lambda: (x := paint(styles), x.assignment, x.explain()),
+        "A video frame": lambda: next(frames),
+    }
+
+
 def command() -> None:
     print("\n| Whole process | Seconds | Peak memory, GB |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
@@ -178,6 +216,7 @@ def input_pipeline() -> None:
 PARTS = {
     "inference": inference,
     "scaling": scaling,
+    "features": features,
     "command": command,
     "training": training,
     "input": input_pipeline,

@@ -7,6 +7,7 @@ from typing import Any
 
 from stylemixer_jax.errors import StyleMixerError, missing_extra
 from stylemixer_jax.media.maps import UNTOUCHED
+from stylemixer_jax.media.sheets import contact_sheet
 from stylemixer_jax.media.writing import write_picture
 from stylemixer_jax.pipeline.explaining import framed_style
 from stylemixer_jax.pipeline.mixer import StyleMixer
@@ -60,7 +61,7 @@ def _page(mixer: StyleMixer) -> Any:
                 result = gr.Image(label="Result", format="png", elem_id="result", **shown)
                 regions = gr.Image(label="Regions", format="jpeg", elem_id="regions", **shown)
             brush = gr.Radio(label="A click paints with")
-            legend = gr.Gallery(show_label=False, columns=4, height="auto", allow_preview=False)
+            legend = gr.Image(show_label=False, container=False, height=170, **shown)
             with gr.Row():
                 alpha = gr.Slider(0, 1, 1, step=0.05, label="Strength")
                 clusters = gr.Slider(1, 16, PAPER_CLUSTERS, step=1, label="Regions")
@@ -87,11 +88,12 @@ def _page(mixer: StyleMixer) -> Any:
                 raise gr.Error(html.escape(message), print_exception=False) from error
             names = [f"{i + 1}. {Path(x).stem}" for i, x in enumerate(dict.fromkeys(files))]
             choices = [*((name, i) for i, name in enumerate(names)), ("The photo", UNTOUCHED)]
+            framed = [(names[i], framed_style(x, i)) for i, x in enumerate(easel.styles)]
             return pictures(easel) | {
                 state: easel,
                 workspace: gr.Column(visible=True),
                 brush: gr.Radio(choices, value=min(chosen or 0, len(names) - 1)),
-                legend: [(framed_style(x, i), names[i]) for i, x in enumerate(easel.styles)],
+                legend: contact_sheet([framed], 200),
             }
 
         def click(easel: Easel, style: int, event: gr.SelectData) -> dict[Any, Any]:
@@ -102,9 +104,6 @@ def _page(mixer: StyleMixer) -> Any:
         def pictures(easel: Easel) -> dict[Any, Any]:
             stale = gr.File(visible=False)
             return {result: easel.preview(), regions: easel.regions(), download: stale}
-
-        def choose(event: gr.SelectData) -> int:
-            return event.index
 
         def save(easel: Easel, file: str) -> Any:
             # Gradio takes a copy, so the next visitor's picture may replace this one.
@@ -131,6 +130,5 @@ def _page(mixer: StyleMixer) -> Any:
             show_progress="hidden",
             **queue,
         )
-        legend.select(choose, None, brush, show_progress="hidden")
         export.click(save, [state, photo], download, **queue)
     return page
