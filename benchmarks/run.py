@@ -173,6 +173,9 @@ def training() -> None:
     state, frozen = jax.device_put(
         split_state(config, initial_tensors(config.model, 0)), jax.NamedSharding(mesh, jax.P())
     )
+    memory = step.lower(state, frozen, batch, 1e-4).compile().memory_analysis()
+    needed = memory.temp_size_in_bytes + memory.argument_size_in_bytes
+    print(f"\nThe step needs {needed / 1e9:.1f} GB")
     network = Baseline().to(DEVICE)
     optimizer = torch.optim.Adam(network.parameters(), 1e-4, weight_decay=1e-4)
 

@@ -39,40 +39,46 @@ TRANSFER = AUTOENCODER.replace(
     identity_attention=True,
 )
 
+RECONSTRUCT = Stage(
+    steps=600,
+    batch_size=6,
+    crop_size=64,
+    short_side=(192, 384),
+    learning_rate=0.008,
+    warmup_steps=20,
+    final_rate_share=0.2,
+    losses=AUTOENCODER,
+)
+STYLIZE = RECONSTRUCT.replace(
+    steps=1030,
+    batch_size=4,
+    crop_size=128,
+    learning_rate=0.005,
+    final_rate_share=0.6957,
+    losses=TRANSFER,
+)
+STRENGTHEN = STYLIZE.replace(
+    steps=1200,
+    learning_rate=0.0035,
+    warmup_steps=0,
+    final_rate_share=0.45,
+    losses=TRANSFER.replace(style=24),
+)
+# Larger crops, nearer the scale of real use, while the rate falls away.
+SETTLE = STRENGTHEN.replace(
+    steps=620,
+    batch_size=2,
+    crop_size=192,
+    short_side=(288, 448),
+    learning_rate=0.0014,
+    final_rate_share=0.02,
+    losses=TRANSFER.replace(style=26),
+)
+
 config = TrainConfig(
     model=MODEL,
+    stages=(RECONSTRUCT, STYLIZE, STRENGTHEN, SETTLE),
     optimizer=Optimizer(name="muon", weight_decay=0, clip_norm=1.0),
     augment=True,
-    stages=(
-        Stage(
-            steps=600,
-            batch_size=6,
-            crop_size=64,
-            short_side=(192, 384),
-            learning_rate=0.008,
-            warmup_steps=20,
-            final_rate_share=0.2,
-            losses=AUTOENCODER,
-        ),
-        Stage(
-            steps=1030,
-            batch_size=4,
-            crop_size=128,
-            short_side=(192, 384),
-            learning_rate=0.005,
-            warmup_steps=20,
-            final_rate_share=0.6957,
-            losses=TRANSFER,
-        ),
-        Stage(
-            steps=1200,
-            batch_size=4,
-            crop_size=128,
-            short_side=(192, 384),
-            learning_rate=0.0035,
-            final_rate_share=0.45,
-            losses=TRANSFER.replace(style=24),
-        ),
-    ),
     runtime=Runtime(log_every=25, checkpoint_every=100),
 )

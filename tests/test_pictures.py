@@ -69,6 +69,12 @@ def test_sixteen_bit_grey_is_scaled_and_not_clipped(photo, tmp_path, kind, dtype
     assert difference(reread(deep, tmp_path, kind), grey.convert("RGB")) == 0
 
 
+@pytest.mark.parametrize("mode", ["I", "F"])
+def test_wide_modes_that_hold_eight_bit_values_keep_them(photo, mode):
+    grey = photo.convert("L")
+    assert difference(read_picture(grey.convert(mode)), grey.convert("RGB")) == 0
+
+
 @pytest.mark.parametrize("mode", ["RGB", "RGBA"])
 def test_a_profile_is_converted_to_srgb(photo, tmp_path, mode):
     stored = Image.merge("RGB", photo.split()[::-1]).convert(mode)

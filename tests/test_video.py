@@ -61,7 +61,7 @@ def test_size_rotation_timing_and_sound_are_kept(
 
 def test_a_file_that_is_no_video_is_named(tmp_path):
     (tmp_path / "page.mp4").write_text("<html>")
-    with pytest.raises(StyleMixerError, match=r"page\.mp4: cannot be read as a video"):
+    with pytest.raises(StyleMixerError, match=r"page\.mp4: cannot be converted"):
         transform_video(tmp_path / "page.mp4", tmp_path / "out.mp4", lambda frames: frames)
     assert len(list(tmp_path.iterdir())) == 1
 

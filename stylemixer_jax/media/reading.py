@@ -81,7 +81,11 @@ def _standardize(image: Image.Image) -> Image.Image:
 def _to_eight_bits(image: Image.Image) -> Image.Image:
     """Pillow's own conversion of deep grey pictures clips where it should scale."""
     values = np.asarray(image)
-    grey = Image.fromarray(_quantize(values, 1 if image.mode == "F" else 65535))
+    # Pillow keeps 8-bit values as they are when it converts them to "I" or "F".
+    whites = {"F": (1, 255), "I": (255, 65535)}.get(image.mode, (65535,))
+    grey = Image.fromarray(
+        _quantize(values, whites[0] if values.max() <= whites[0] else whites[-1])
+    )
     if "transparency" in image.info:
         grey.putalpha(Image.fromarray(values != image.info["transparency"]))
     return grey

@@ -33,9 +33,12 @@ def transform_video(
     """`transform` takes upright frames and yields one for each. Browsers play what is written."""
     try:
         with contextlib.ExitStack() as stack:
-            # Opened as a file, so that FFmpeg never takes a name for a URL or a pattern.
+            # FFmpeg gets this one open file, and may not follow a name or a playlist elsewhere.
+            confined = {"protocol_whitelist": "none"}
             pictures, sound = (
-                stack.enter_context(av.open(stack.enter_context(source.open("rb")), "r"))
+                stack.enter_context(
+                    av.open(stack.enter_context(source.open("rb")), "r", options=confined)
+                )
                 for _ in range(2)
             )
             if not pictures.streams.video:
@@ -62,7 +65,9 @@ def transform_video(
             output.mux(video.encode(None))
             audio.copy_until(math.inf)
     except av.FFmpegError as error:
-        raise StyleMixerError(f"{source}: cannot be read as a video ({error.strerror})") from error
+        raise StyleMixerError(
+            f"{source}: cannot be converted as a video ({error.strerror})"
+        ) from error
 
 
 def _upright_frames(container: Any, times: collections.deque) -> Iterator[Image.Image]:

@@ -48,9 +48,10 @@ def token_grid(size: Size, side: int) -> Size:
 
 
 def _fitted(size: Size, side: float, max_pixels: float) -> Size:
-    by_area = math.sqrt(min(max_pixels, MAX_CANVAS_PIXELS) / math.prod(size))
-    # Padding makes a very thin strip cost as much as one that is `SHAPE_STEP` wide.
-    by_length = min(max_pixels, MAX_CANVAS_PIXELS) / SHAPE_STEP / max(size)
+    max_pixels = min(max_pixels, MAX_CANVAS_PIXELS)
+    by_area = math.sqrt(max_pixels / math.prod(size))
+    # Some costs grow with length alone, however thin the strip.
+    by_length = 4 * math.sqrt(max_pixels) / max(size)
     width, height = _scaled(size, min(side / min(size), by_area, by_length))
     if (width, height) == size or min(width, height) < 8 * SHAPE_STEP:
         return width, height
