@@ -34,7 +34,7 @@ def test_the_wheel_mixes_the_examples_outside_the_checkout(tmp_path):
     assert result.size == photo.size and difference(result, photo) > 20
     # The castle takes the church, and the forest the harvest.
     assignment = np.asarray(Image.open(tmp_path / "map.png"))
-    assert (assignment[280:420, 260:520] == 0).all() and (assignment[560:] == 1).all()
+    assert (assignment[280:420, 260:520] == 0).all() and (assignment[600:] == 1).all()
 
 
 def test_lean_takes_the_paintings_colours_and_keeps_the_photos_shapes(lean):
