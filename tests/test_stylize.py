@@ -3,6 +3,7 @@
 import io
 import itertools
 
+import jax
 import numpy as np
 import pytest
 from helpers import difference
@@ -56,13 +57,21 @@ def test_a_large_photo_is_painted_like_its_small_version(toy, photo, styles, sin
     large = toy.stylize(smooth, styles[0]).image
     assert difference(large.resize(photo.size), singles[0]) < difference(*singles[:2]) / 3
     monkeypatch.setattr(finishing, "STRIP_PIXELS", 5000)
-    assert difference(toy.stylize(smooth, styles[0]).image, large) < 0.01
+    assert max(map(difference, *map(np.asarray, (toy.stylize(smooth, styles[0]).image, large)))) < 1
 
     # Detail that is too fine for the canvas still shows in the result.
     grain = 10 * (np.indices((256, 384, 1)).sum(0) % 2) - 5
     grainy = np.uint8((np.asarray(smooth) + grain).clip(0, 255))
     added = np.asarray(toy.stylize(grainy, styles[0]).image, float) - np.asarray(large)
     assert np.median(added / grain) == pytest.approx(1, abs=0.2)
+
+
+def test_pictures_of_like_sizes_share_their_compilations(toy, photo, styles, caplog):
+    toy.stylize(photo, styles[:2])
+    with jax.log_compiles():
+        for size in ((90, 61), (65, 33), (127, 64)):
+            toy.stylize(photo.resize(size), styles[:2])
+    assert "Compiling" not in caplog.text
 
 
 def test_size_options(toy, photo, styles):

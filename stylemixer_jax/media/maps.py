@@ -7,6 +7,8 @@ from jaxtyping import Int
 from PIL import Image
 
 UNTOUCHED, AUTOMATIC = -1, -2
+# A sample of this size tells a map from a mask.
+SAMPLE_SIDE = 512
 
 # One saturated colour for each index, the first ones far apart. The last two entries, which
 # negative indices wrap round to, are white for AUTOMATIC and black for UNTOUCHED.
@@ -39,11 +41,14 @@ def read_map(picture: Image.Image, count: int) -> Int[np.ndarray, "height width"
     indices = np.array([*range(count), AUTOMATIC, UNTOUCHED], np.int8)
     palette = Image.new("P", (1, 1))
     palette.putpalette(PALETTE[indices].tobytes())
-    colors = picture.convert("RGB")
-    found = indices[np.asarray(colors.quantize(palette=palette, dither=Image.Dither.NONE))]
-    erased = np.asarray(picture.convert("RGBA").getchannel("A")) < 128
-    error = np.abs(np.asarray(colors, np.int16) - PALETTE[found]).max(-1)
-    close = (error < 64) & ~erased
-    if (close | erased).mean() < 0.9 or not (close & (found >= 0)).any():
-        return None
-    return np.where(erased, AUTOMATIC, found).astype(np.int8)
+
+    def nearest(picture: Image.Image) -> Int[np.ndarray, "height width"]:
+        found = picture.convert("RGB").quantize(palette=palette, dither=Image.Dither.NONE)
+        if picture.mode == "RGBA":
+            found.paste(count, mask=picture.getchannel("A").point(lambda x: 255 * (x < 128)))
+        return indices[np.asarray(found)]
+
+    sample = picture.resize((SAMPLE_SIDE, SAMPLE_SIDE), Image.Resampling.NEAREST)
+    found, colors = nearest(sample), np.asarray(sample.convert("RGBA"), np.int16)
+    close = (np.abs(colors[..., :3] - PALETTE[found]).max(-1) < 64) | (colors[..., 3] < 128)
+    return nearest(picture) if close.mean() >= 0.9 and (close & (found >= 0)).any() else None

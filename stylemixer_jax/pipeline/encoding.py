@@ -7,11 +7,12 @@ import numpy as np
 from jaxtyping import Float
 from PIL import Image
 
+from stylemixer_jax.model.arrays import Maps, Planes
 from stylemixer_jax.model.dinov2 import PATCH
 from stylemixer_jax.model.network import Encoding
 from stylemixer_jax.pipeline.engine import Engine
-from stylemixer_jax.pipeline.resampling import resized, to_grid
-from stylemixer_jax.pipeline.sizes import Size, token_grid
+from stylemixer_jax.pipeline.resampling import grid_shape, padded, resized, to_grid
+from stylemixer_jax.pipeline.sizes import Size, rounded_up, token_grid
 
 
 class Tokens(NamedTuple):
@@ -46,7 +47,17 @@ class Encoded:
 
     @functools.cached_property
     def encoding(self) -> Encoding:
-        return self.engine.encode(self.pixels, to_grid(self.opacity))
+        """Of the canvas and a margin at its right and bottom, which counts for nothing."""
+        # Padding moves the borders' values a little, and the paper's network is to be exact.
+        is_papers = self.engine.model.config.decoder == "mirror"
+        width, height = self.canvas.size if is_papers else rounded_up(self.canvas.size)
+        margins = ((0, height - self.canvas.height), (0, width - self.canvas.width), (0, 0))
+        valid = padded(to_grid(self.opacity), grid_shape((width, height)))
+        return self.engine.encode(np.pad(self.pixels, margins, "reflect"), valid)
+
+    def without_margin(self, maps: Maps | Planes) -> Float[np.ndarray, "rows columns ..."]:
+        rows, columns = grid_shape(self.canvas.size)
+        return np.asarray(maps)[0, :rows, :columns]
 
     @functools.cached_property
     def tokens(self) -> Tokens:

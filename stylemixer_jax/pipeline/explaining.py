@@ -36,7 +36,7 @@ def explanation(
         levels = 255 * (confidence - confidence.min()) / max(np.ptp(confidence), 1e-9)
         for index, level in enumerate(levels.astype(np.uint8)):
             heat = ImageOps.colorize(
-                Image.fromarray(level), "black", "white", tuple(PALETTE[index])
+                Image.fromarray(level), "black", "white", tuple(PALETTE[index].tolist())
             )
             cells[index].append((f"confidence of style {index}", heat.resize(photo.size)))
     flat = [cell for pair in cells for cell in pair]
@@ -46,7 +46,7 @@ def explanation(
 
 def framed_style(style: Style, index: int) -> Image.Image:
     """The painting, in a frame of the colour that stands for it in maps."""
-    return ImageOps.expand(style.canvas, style.canvas.width // 30, tuple(PALETTE[index]))
+    return ImageOps.expand(style.canvas, style.canvas.width // 30, tuple(PALETTE[index].tolist()))
 
 
 def tinted(photo: Image.Image, colors: Image.Image) -> Image.Image:

@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int
 from PIL import Image, ImageChops
+from tqdm.auto import trange
 
 from stylemixer_jax.media.maps import UNTOUCHED
 from stylemixer_jax.pipeline.assigning import Assignment
@@ -11,7 +12,6 @@ from stylemixer_jax.pipeline.options import Options
 from stylemixer_jax.pipeline.resampling import resized
 from stylemixer_jax.pipeline.sizes import Size
 
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 # Large pictures are finished in strips of about this many pixels, to bound memory.
 STRIP_PIXELS = 2**20
 
@@ -26,20 +26,24 @@ def finish(
     if options.alpha == 0:
         return original.copy()
     canvas = Image.fromarray(np.rint(255 * painted).astype(np.uint8))
-    result = Image.new("RGB", original.size)
+
+    def toned(picture: Image.Image) -> Image.Image:
+        """The photo's colour belongs in the result only as far as the photo still shows."""
+        grey = _grey(picture)
+        return grey if options.alpha == 1 else Image.blend(picture, grey, options.alpha)
+
+    result, coarse = Image.new("RGB", original.size), toned(photo.canvas)
     rows = max(STRIP_PIXELS // original.width, 1)
-    for top in range(0, original.height, rows):
+    for top in trange(0, original.height, rows, desc="Enlarging", delay=1, leave=False):
         box = (0, top, original.width, min(top + rows, original.height))
-        source = np.asarray(original.crop(box), np.float32)[..., :3]
+        source = original.crop(box).convert("RGB")
         strip = _enlarged(canvas, box, original.size)
         if canvas.size != original.size:
-            # The canvas lacks the photo's finest detail. Its brightness sharpens the painting;
-            # its colour belongs only as far as the photo still shows.
-            detail = source - _enlarged(photo.canvas, box, original.size)
-            strip += options.alpha * (detail @ LUMA)[..., None] + (1 - options.alpha) * detail
+            # The detail that was too fine for the canvas sharpens the painting.
+            strip = _moved(strip, _enlarged(coarse, box, original.size), toned(source))
         if options.preserve_color:
-            strip = source + ((strip - source) @ LUMA)[..., None]
-        result.paste(Image.fromarray(np.rint(strip.clip(0, 255)).astype(np.uint8)), box)
+            strip = _moved(source, _grey(source), _grey(strip))
+        result.paste(strip, box)
 
     if original.mode == "RGBA":
         result.putalpha(original.getchannel("A"))
@@ -63,14 +67,21 @@ def style_indices(assignment: Assignment, size: Size) -> Int[np.ndarray, "height
     return indices
 
 
-def _enlarged(
-    canvas: Image.Image, box: tuple[int, int, int, int], size: Size
-) -> Float[np.ndarray, "rows width 3"]:
-    """The rows in `box` of the canvas at `size`."""
+def _enlarged(canvas: Image.Image, box: tuple[int, int, int, int], size: Size) -> Image.Image:
+    """The rows in `box` of the canvas at `size`. A sharper filter would ring around edges."""
     _, top, width, bottom = box
     source = (0, top * canvas.height / size[1], canvas.width, bottom * canvas.height / size[1])
-    strip = canvas.resize((width, bottom - top), Image.Resampling.LANCZOS, source)
-    return np.array(strip, np.float32)
+    return canvas.resize((width, bottom - top), Image.Resampling.BICUBIC, source)
+
+
+def _moved(picture: Image.Image, start: Image.Image, end: Image.Image) -> Image.Image:
+    """`picture + end - start`, in arithmetic that has no negative numbers."""
+    raised = ImageChops.add(picture, ImageChops.subtract(end, start))
+    return ImageChops.subtract(raised, ImageChops.subtract(start, end))
+
+
+def _grey(picture: Image.Image) -> Image.Image:
+    return picture.convert("L").convert("RGB")
 
 
 def _stretched(mask: Image.Image, size: Size) -> Image.Image:

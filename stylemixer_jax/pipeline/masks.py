@@ -1,5 +1,6 @@
 """Reads the `mask` argument: a mask for each style or one assignment map, then an area to keep."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -76,7 +77,7 @@ def _coverage(source: PictureLike | None) -> Image.Image:
     if isinstance(source, np.ndarray) and source.dtype.kind == "i":
         source = source > 0
     picture = read_picture(source)
-    brightness = picture.convert("RGB").convert("HSV").getchannel("V")
+    brightness = functools.reduce(ImageChops.lighter, picture.split()[:3])
     if picture.mode == "RGBA":
         # A scribble on a clear layer, or a cut-out, covers what it shows, whatever its colour.
         alpha = picture.getchannel("A")

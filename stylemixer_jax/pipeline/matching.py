@@ -25,7 +25,7 @@ class Matches:
     def confidence(self, options: Options) -> Float[np.ndarray, "styles rows columns"]:
         """How well each style suits each of the matcher's cells."""
         if options.matcher == "attention":
-            return np.stack([self._attend(style)[1][0] for style in self.styles])
+            return np.stack([self.photo.without_margin(self._attend(x)[1]) for x in self.styles])
         photo, paintings = self.photo.tokens, [style.tokens for style in self.styles]
         return np.stack(
             [semantic_confidence(photo.meaning, photo.valid, x.meaning, x.valid) for x in paintings]

@@ -14,6 +14,7 @@ from stylemixer_jax.pipeline.encoding import Photo
 from stylemixer_jax.pipeline.matching import Matches
 from stylemixer_jax.pipeline.options import Options
 from stylemixer_jax.pipeline.resampling import resized, to_grid
+from stylemixer_jax.pipeline.sizes import rounded_up
 
 PAPER_CLUSTERS = 6
 
@@ -37,7 +38,7 @@ def find_regions(matches: Matches, options: Options, carried: Regions | None = N
         # Appearance and colour keep an object's surroundings out of its cluster.
         parts = [(meaning, 0.7), (appearance, 0.7), (np.asarray(colors) @ TO_OPPONENT.T, 0.45)]
     else:
-        parts, valid = [(np.asarray(photo.encoding.relu4_1)[0], 1.0)], to_grid(photo.opacity)
+        parts, valid = [(photo.without_margin(photo.encoding.relu4_1), 1.0)], to_grid(photo.opacity)
     points = region_points(parts, valid, options.loc_weight)
 
     def members(shares: Float[np.ndarray, "regions height width"]) -> np.ndarray:
@@ -50,7 +51,10 @@ def find_regions(matches: Matches, options: Options, carried: Regions | None = N
     else:
         distances = carried_distances(points, members(carried.shares))
     if semantic:
-        shares = np.asarray(follow_edges(distances, photo.pixels))
+        # Stretched to one of few shapes, as the tokens were.
+        pixels = np.asarray(photo.canvas.resize(rounded_up(photo.canvas.size)), np.float32) / 255
+        stretched = np.asarray(follow_edges(distances, pixels))
+        shares = np.stack([resized(x, photo.canvas.size) for x in stretched])
     else:
         shares = cells_to_canvas(np.asarray(distances).argmin(0), len(distances), photo, options)
 
@@ -60,7 +64,7 @@ def find_regions(matches: Matches, options: Options, carried: Regions | None = N
     totals = tally(voters, matches.confidence(options))
     if not semantic:
         return Regions(shares, vote(totals))
-    seams = np.asarray(seam_lengths(shares, photo.pixels)) * len(valid) / photo.canvas.height
+    seams = np.asarray(seam_lengths(stretched, pixels)) * len(valid) / len(pixels)
     return Regions(shares, vote_for_all(totals, voters.sum((1, 2)), seams))
 
 

@@ -10,7 +10,7 @@ from stylemixer_jax.model.arrays import Maps
 from stylemixer_jax.pipeline.assigning import Assignment
 from stylemixer_jax.pipeline.encoding import Encoded
 from stylemixer_jax.pipeline.matching import Matches
-from stylemixer_jax.pipeline.resampling import to_grid
+from stylemixer_jax.pipeline.resampling import padded, to_grid
 
 
 class Renderer:
@@ -33,7 +33,8 @@ class Renderer:
                 painted += weight[..., None] * self.layer(style)
         else:
             merged = [matches.merged(style) for style, _ in used]
-            painted = self._decode(_join(merged, [to_grid(weight) for _, weight in used]))
+            weights = [padded(to_grid(x), merged[0].shape[1:3], "edge") for _, x in used]
+            painted = self._decode(_join(merged, weights))
         if self._alpha < 1:
             # The network's copy of the photo is not the photo. Its error fades in with alpha.
             painted = painted + (1 - self._alpha) * (photo.pixels - self.layer(photo))

@@ -1,5 +1,7 @@
 """Moves planes of weights between the canvas, the network's grid and the result."""
 
+from typing import Literal
+
 import numpy as np
 from jaxtyping import Float
 from PIL import Image
@@ -19,3 +21,16 @@ def resized(
 def to_grid(plane: Float[np.ndarray, "height width"]) -> Float[np.ndarray, "rows columns"]:
     """The mean over each of relu4_1's cells."""
     return np.asarray(Image.fromarray(np.asarray(plane, np.float32)).reduce(STRIDE))
+
+
+def grid_shape(size: Size) -> tuple[int, int]:
+    """The rows and columns of relu4_1 for a picture of `size`."""
+    return -(-size[1] // STRIDE), -(-size[0] // STRIDE)
+
+
+def padded(
+    plane: Float[np.ndarray, "rows columns"],
+    shape: tuple[int, ...],
+    mode: Literal["constant", "edge"] = "constant",
+) -> Float[np.ndarray, "more_rows more_columns"]:
+    return np.pad(plane, [(0, shape[0] - len(plane)), (0, shape[1] - plane.shape[1])], mode)

@@ -16,8 +16,8 @@ CANVAS_SIDE = 512
 MAX_CANVAS_PIXELS = 2048 * 2048
 # A picture longer than this many times its width is scaled by its area, to stay cheap.
 CANVAS_ASPECT, PAINTING_ASPECT = 4, 2
-# Each new shape is compiled, so a picture that is resized anyway goes to one of few shapes.
-SHAPE_STEP = 32
+# Each new shape is compiled, so sizes are rounded up to multiples of this.
+SHAPE_STEP = 64
 
 
 def framed(picture: Image.Image, side: int, crop: bool) -> Image.Image:
@@ -42,8 +42,14 @@ def painting_size(size: Size, options: Options) -> Size:
     return _fitted(size, side or min(size), PAINTING_ASPECT * side**2 or math.inf)
 
 
+def rounded_up(size: Size) -> Size:
+    width, height = (math.ceil(length / SHAPE_STEP) * SHAPE_STEP for length in size)
+    return width, height
+
+
 def token_grid(size: Size, side: int) -> Size:
     """Columns and rows of DINOv2's tokens, about as many as in a `side`×`side` square."""
+    size = rounded_up(size)
     return _scaled(size, min(side / math.sqrt(math.prod(size)), 4 * side / max(size)))
 
 
@@ -52,10 +58,7 @@ def _fitted(size: Size, side: float, max_pixels: float) -> Size:
     by_area = math.sqrt(max_pixels / math.prod(size))
     # Some costs grow with length alone, however thin the strip.
     by_length = 4 * math.sqrt(max_pixels) / max(size)
-    width, height = _scaled(size, min(side / min(size), by_area, by_length))
-    if (width, height) == size or min(width, height) < 8 * SHAPE_STEP:
-        return width, height
-    return round(width / SHAPE_STEP) * SHAPE_STEP, round(height / SHAPE_STEP) * SHAPE_STEP
+    return _scaled(size, min(side / min(size), by_area, by_length))
 
 
 def _scaled(size: Size, scale: float) -> Size:
