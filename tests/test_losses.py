@@ -7,7 +7,12 @@ from scipy.special import softmax
 
 from stylemixer_jax.model.arrays import LEVELS
 from stylemixer_jax.training.config import Contextual
-from stylemixer_jax.training.losses import content_loss, contextual_loss, style_loss
+from stylemixer_jax.training.losses import (
+    content_loss,
+    contextual_loss,
+    relative_style_loss,
+    style_loss,
+)
 
 
 def features(seed):
@@ -21,6 +26,13 @@ def test_content_ignores_what_style_measures():
     shuffled = {level: x[:, ::-1] for level, x in a.items()}
     assert content_loss(a, recolored) < 1e-6 < 1 < content_loss(a, shuffled)
     assert style_loss(a, shuffled) < 1e-6 < 1 < style_loss(a, recolored)
+
+
+def test_relative_style_is_the_share_of_the_way_left_at_each_level():
+    photo = features(0)
+    for distance in (3, 30):
+        painting, result = ({k: x + s * distance for k, x in photo.items()} for s in (1, 0.75))
+        assert relative_style_loss(result, painting, photo)[0] == pytest.approx(5 / 4, rel=0.01)
 
 
 def test_the_papers_contextual_loss_is_its_equation_7():
@@ -39,7 +51,7 @@ def test_the_papers_contextual_loss_is_its_equation_7():
 def test_flat_features_have_finite_gradients(size):
     def total(x, y):
         losses = content_loss(x, y) + style_loss(x, y) + contextual_loss(x, y, Contextual())
-        return losses.sum()
+        return (losses + relative_style_loss(x, y, y)).sum()
 
     flat = dict.fromkeys(LEVELS, jnp.ones((1, size, size, 4)))
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(jax.jit(jax.grad(total))(flat, flat)))

@@ -17,12 +17,12 @@ from stylemixer_jax.training.config_files import load_config
 from stylemixer_jax.training.crops import CropStream
 from stylemixer_jax.training.loop import train
 from stylemixer_jax.training.objective import objective
-from stylemixer_jax.training.run import split_state
 from stylemixer_jax.training.schedule import Span, fit_to_devices, spans
 from stylemixer_jax.training.start import starting_model
+from stylemixer_jax.training.state import split_state
 from stylemixer_jax.training.step import make_step
 from stylemixer_jax.weights.folder import load_model
-from stylemixer_jax.weights.tensors import network_from, shapes_of
+from stylemixer_jax.weights.tensors import abstract_tensors, network_from
 
 SMOKE = load_config("smoke")
 
@@ -46,10 +46,6 @@ def begun(tmp_path_factory):
 @pytest.fixture
 def run(begun, tmp_path):
     return shutil.copytree(begun, tmp_path / "run")
-
-
-def abstract_tensors(model):
-    return {name: jax.ShapeDtypeStruct(x, np.float32) for name, x in shapes_of(model).items()}
 
 
 def first_batch(config):
@@ -107,6 +103,27 @@ def test_fine_tuning_starts_from_the_model_and_leaves_its_encoder(begun, tmp_pat
     assert all(moved[name] == 0 for name in moved if name.startswith("encoder"))
     # Adam moves a weight by about the learning rate at most.
     assert 0 < max(moved.values()) < 2.1 * config.stages[0].learning_rate
+
+
+def test_a_student_learns_its_encoder_and_keeps_its_teacher(begun, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "make_step", make_step)
+    teacher = shutil.copytree(begun / "model", tmp_path / "teacher")
+    losses = SMOKE.stages[0].losses.replace(
+        content=0, style=0, contextual=0, identity_pixels=0, distillation=1
+    )
+    config = SMOKE.replace(
+        model=SMOKE.model.replace(encoder="slim", style_stride=2, decoder_blocks=(0, 0, 0)),
+        teacher=str(teacher),
+        stages=(SMOKE.stages[0].replace(losses=losses),),
+    )
+    train(config, tmp_path / "run", steps=1)
+    before = load_model(tmp_path / "run" / "model").tensors
+    shutil.rmtree(teacher)
+    train(config, tmp_path / "run", steps=12)
+    after = load_model(tmp_path / "run" / "model").tensors
+    assert (after["encoder.blocks.2.0.kernel"] != before["encoder.blocks.2.0.kernel"]).any()
+    errors = [line["distillation"] for line in metrics(tmp_path / "run")]
+    assert np.mean(errors[-3:]) < 0.7 * errors[0]
 
 
 def test_bad_files_are_named_counted_and_replaced(tmp_path, caplog):
@@ -232,7 +249,7 @@ def test_training_and_inference_lower_for_tpu_and_cuda(name):
     ("flags", "message"),
     [
         (["--config", "base"], "cocodataset.org"),
-        (["--config", "nothing"], "base, finetune, lean, smoke"),
+        (["--config", "nothing"], "base, finetune, lean, smoke, tiny"),
         (["--config", "smoke", "--config.model.patchsize=3"], "--config.model.patchsize: no such"),
         (["--config", "smoke", "--config.model.patch_size=4"], "patch_size must be odd"),
         (["--config", "smoke", "--config.stages.0.steps", "x"], "config.stages[0].steps"),

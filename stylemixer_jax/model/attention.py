@@ -5,6 +5,7 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -23,6 +24,7 @@ class PatchAttention(nnx.Module):
         inputs, width = LAYOUTS[config.encoder].widths[3], config.attention_channels
         orthogonal = config.initialization == "orthogonal"
         init: Initialization = "orthogonal" if orthogonal else "kaiming"
+        self.style_stride = config.style_stride
         self.theta = Conv(inputs, width, 1, init, rngs)
         self.phi = Conv(inputs, width, 1, init, rngs)
         self.value = Conv(config.channels, width, 1, init, rngs)
@@ -38,12 +40,13 @@ class PatchAttention(nnx.Module):
         self, content: Maps, style: Maps, fused_style: Maps, style_valid: Planes | None = None
     ) -> tuple[Maps, Planes]:
         """The reassembled style and its confidence, from the normalised relu4_1 of both."""
+        sampled = np.s_[:, :: self.style_stride, :: self.style_stride]
         reassembled, confidence = patch_attention(
             self.theta(content),
-            self.phi(style),
-            self.value(fused_style),
+            self.phi(style[sampled]),
+            self.value(fused_style[sampled]),
             self.offset_scales[...],
-            style_valid,
+            None if style_valid is None else style_valid[sampled],
         )
         return self.output(reassembled), confidence
 

@@ -3,12 +3,13 @@
 from typing import Literal
 
 from stylemixer_jax.model.arrays import Level
-from stylemixer_jax.schema import Count, Settings
+from stylemixer_jax.schema import Count, Index, Settings
 
-EncoderName = Literal["vgg19", "vgg16", "small"]
+EncoderName = Literal["vgg19", "vgg16", "slim", "small"]
 
 
 class ModelConfig(Settings, frozen=True):
+    # The VGGs are pretrained, "slim" is learned from a teacher, and "small" is random, for tests.
     encoder: EncoderName = "vgg19"
     # Which statistic of every encoder channel is 1 on photos. Loss weights depend on it.
     encoder_scaling: Literal["mean", "rms"] = "mean"
@@ -22,6 +23,8 @@ class ModelConfig(Settings, frozen=True):
 
     patch_size: Count = 3
     attention_channels: Count = 256
+    # Attention looks at every n-th row and column of the painting.
+    style_stride: Count = 1
     # Gives the fused content the style's channel statistics before the two are added.
     align_content: bool = False
     # Eq. 9. Without it the identity passes add content and style, as every other pass does.
@@ -29,6 +32,8 @@ class ModelConfig(Settings, frozen=True):
 
     decoder: Literal["mirror", "residual"] = "mirror"
     decoder_channels: tuple[Count, Count, Count] = (256, 128, 64)
+    # The residual decoder's blocks in each stage.
+    decoder_blocks: tuple[Index, Index, Index] = (2, 1, 1)
     initialization: Literal["pytorch", "orthogonal"] = "pytorch"
 
     def __post_init__(self) -> None:
@@ -36,3 +41,10 @@ class ModelConfig(Settings, frozen=True):
             raise ValueError(f"patch_size must be odd, not {self.patch_size}")
         if not self.fusion_levels or len(set(self.fusion_levels)) < len(self.fusion_levels):
             raise ValueError("fusion_levels must name at least one level, and each only once")
+        if self.is_distilled and {"relu1_1", "relu2_1"} & set(self.fusion_levels):
+            raise ValueError("the slim encoder's levels start at relu3_1")
+
+    @property
+    def is_distilled(self) -> bool:
+        """Whether the encoder is learned, so that training needs a teacher to judge results."""
+        return self.encoder == "slim"

@@ -47,7 +47,7 @@ class Conv(nnx.Module):
         kernel, bias = self.kernel[...].astype(x.dtype), self.bias[...].astype(x.dtype)
         size, _, _, outputs = kernel.shape
         if size != 3:
-            return _cells(x, size) @ kernel.reshape(-1, outputs) + bias
+            return cells(x, size) @ kernel.reshape(-1, outputs) + bias
         # Accelerator libraries choose a fast algorithm themselves; XLA's CPU backend does not.
         padded = pad(x, 1, padding)
         return jax.lax.platform_dependent(padded, kernel, cpu=self._on_cpu, default=_direct) + bias
@@ -93,7 +93,7 @@ def _unfolded(kernel: Float[Array, "3 3 channels out"], padded: Maps) -> Maps:
     return jnp.asarray(sum(part[w] for part, w in zip(spread, windows, strict=True)))
 
 
-def _cells(x: Maps, size: int) -> Maps:
+def cells(x: Maps, size: int) -> Maps:
     """Moves each `size`×`size` cell into the channels, rounding the map's size up."""
     batch, height, width, channels = x.shape
     x = jnp.pad(x, ((0, 0), (0, -height % size), (0, -width % size), (0, 0)), mode="edge")

@@ -27,10 +27,11 @@ class Decoder(nnx.Module):
                 MirrorStage((middle, fine), (fine, fine, 3), init, rngs, last=True),
             ]
         else:
+            first, second, third = config.decoder_blocks
             stages = [
-                ResidualStage(config.channels, 2, middle, init, rngs),
-                ResidualStage(middle, 1, fine, init, rngs),
-                ResidualStage(fine, 1, 3, init, rngs, last=True),
+                ResidualStage(config.channels, first, middle, init, rngs),
+                ResidualStage(middle, second, fine, init, rngs),
+                ResidualStage(fine, third, 3, init, rngs, last=True),
             ]
         self.stages = nnx.List(stages)
 

@@ -1,4 +1,4 @@
-"""The frozen VGG encoder."""
+"""The encoder: a frozen VGG, or a small network of the same form."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,14 @@ from flax import nnx
 
 from stylemixer_jax.model.arrays import LEVELS, Features, Images, Level, Maps
 from stylemixer_jax.model.config import EncoderName
-from stylemixer_jax.model.conv import Conv, Padding
+from stylemixer_jax.model.conv import Conv, Padding, cells
 
 
 class Layout(NamedTuple):
-    """The number of convolutions in each of the five blocks, up to relu5_1, and their width."""
+    """The number of convolutions in each of the five blocks, up to relu5_1, and their width.
+
+    A leading block without convolutions only moves 2×2 cells into the channels, and has no level.
+    """
 
     depths: tuple[int, ...]
     widths: tuple[int, ...]
@@ -21,6 +24,7 @@ class Layout(NamedTuple):
 LAYOUTS: dict[EncoderName, Layout] = {
     "vgg19": Layout((2, 2, 4, 4, 1), (64, 128, 256, 512, 512)),
     "vgg16": Layout((2, 2, 3, 3, 1), (64, 128, 256, 512, 512)),
+    "slim": Layout((0, 0, 2, 1, 1), (12, 48, 64, 128, 96)),
     "small": Layout((1, 1, 1, 1, 1), (8, 16, 16, 24, 24)),
 }
 
@@ -41,7 +45,11 @@ class Encoder(nnx.Module):
         """Every level. Under `jax.jit`, layers beyond the last level in use cost nothing."""
         features: dict[Level, Maps] = {}
         x = self.input(images)
-        for level, (first, *rest), scale in zip(LEVELS, self.blocks, self.scales, strict=True):
+        for level, block, scale in zip(LEVELS, self.blocks, self.scales, strict=True):
+            if not block:
+                x = cells(x, 2)
+                continue
+            first, *rest = block
             x = jax.nn.relu(first(_max_pool(x) if features else x, padding))
             features[level] = x * scale[...].astype(x.dtype)
             for conv in rest:

@@ -6,7 +6,7 @@ import msgspec
 
 from stylemixer_jax.model.arrays import LEVELS, Level
 from stylemixer_jax.model.config import ModelConfig
-from stylemixer_jax.schema import Count, Positive, Seed, Settings, Weight
+from stylemixer_jax.schema import Count, Index, Positive, Seed, Settings, Weight
 
 Share = Annotated[float, msgspec.Meta(gt=0, le=1)]
 
@@ -25,8 +25,16 @@ class Losses(Settings, frozen=True):
     content: Weight = 3.0
     style: Weight = 3.0
     contextual: Weight = 3.0
+    # The squared error from the teacher's picture, for a model that has a teacher.
+    distillation: Weight = 0.0
     identity_pixels: Weight = 1.0
     identity_features: Weight = 50.0
+    # Measures the style's distance as a share of the photo's, so that every pair counts alike.
+    relative_style: bool = False
+    # Results are judged at this scale. Below 1, patterns that only fool VGG earn nothing.
+    zoom: Share = 1.0
+    # Added to each channel's variance in the content loss, to quiet channels that hardly fire.
+    content_floor: Weight = 0.0
     identity_levels: tuple[Level, ...] = LEVELS
     # The share of each batch's pairs that also takes the identity passes.
     identity_share: Share = 1.0
@@ -39,7 +47,7 @@ class Losses(Settings, frozen=True):
 
     @property
     def transfers(self) -> bool:
-        return bool(self.content or self.style or self.contextual)
+        return bool(self.content or self.style or self.contextual or self.distillation)
 
     @property
     def reconstructs(self) -> bool:
@@ -53,7 +61,7 @@ class Stage(Settings, frozen=True):
     # Before cropping, a picture's shorter side is resized to a length drawn from this range.
     short_side: tuple[Count, Count] = (512, 512)
     learning_rate: Positive = 1e-4
-    warmup_steps: Annotated[int, msgspec.Meta(ge=0)] = 0
+    warmup_steps: Index = 0
     # The rate falls linearly to this share of itself over the stage.
     final_rate_share: Weight = 1.0
     losses: Losses = Losses()
@@ -100,6 +108,8 @@ class TrainConfig(Settings, frozen=True):
 
     # A model to fine-tune: a packaged model's name or a folder. Its architecture replaces `model`.
     init_from: str | None = None
+    # The model that a slim encoder's network imitates, and whose encoder measures its losses.
+    teacher: str = "lean"
     # A safetensors file in timm's layout, in place of the download.
     encoder_weights: str | None = None
 

@@ -93,7 +93,7 @@ def _steps(
     for span in schedule:
         if run.progress.step >= span.steps.stop:
             continue
-        update = make_step(config, span.stage.losses, run.mesh)
+        update = make_step(config, span.stage.losses, run.mesh, run.record.teacher)
         batches = run.loader.batches(span, run.progress.step)
         for step in range(run.progress.step, span.steps.stop):
             began = time.monotonic()

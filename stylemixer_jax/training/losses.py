@@ -14,25 +14,33 @@ from stylemixer_jax.training.config import Contextual, Losses
 PerPicture: TypeAlias = Float[Array, " batch"]
 
 CONTENT_LEVELS: tuple[Level, ...] = ("relu3_1", "relu4_1", "relu5_1")
+# Keeps a pair that is alike to begin with from outweighing the others.
+MIN_STYLE_DISTANCE = 0.02
 
 
-def content_loss(result: Features, content: Features) -> PerPicture:
+def content_loss(result: Features, content: Features, floor: float = 0) -> PerPicture:
     """L_c: the distance between channel-wise normalised features."""
 
     def normalized(x: Maps) -> Maps:
         mean, deviation = moments(x)
-        return (x - mean) / (deviation + 1e-6)
+        return (x - mean) / (jnp.sqrt(deviation**2 + floor) + 1e-6)
 
     return _total(_mse(normalized(result[lv]), normalized(content[lv])) for lv in CONTENT_LEVELS)
 
 
 def style_loss(result: Features, style: Features) -> PerPicture:
     """L_s: the distances between channel means and between channel deviations."""
-    return _total(
-        _mse(ours, theirs)
-        for level in LEVELS
-        for ours, theirs in zip(moments(result[level]), moments(style[level]), strict=True)
-    )
+    return _total(_moment_distance(result[level], style[level]) for level in LEVELS)
+
+
+def relative_style_loss(result: Features, style: Features, content: Features) -> PerPicture:
+    """L_s unsquared, with each level as a share of the photo's own distance from the painting."""
+
+    def share(level: Level) -> PerPicture:
+        left, at_first = (_moment_distance(x[level], style[level]) for x in (result, content))
+        return jnp.sqrt((left + 1e-6) / (at_first + MIN_STYLE_DISTANCE))
+
+    return _total(map(share, LEVELS))
 
 
 def contextual_loss(result: Features, style: Features, config: Contextual) -> PerPicture:
@@ -51,6 +59,10 @@ def contextual_loss(result: Features, style: Features, config: Contextual) -> Pe
     return _total(map(at_level, config.levels))
 
 
+def distillation_loss(result: Images, taught: Images) -> PerPicture:
+    return _mse(result, taught)
+
+
 def identity_loss(
     copy: Images, original: Images, copy_features: Features, features: Features, weights: Losses
 ) -> PerPicture:
@@ -60,6 +72,10 @@ def identity_loss(
         distances = (_mse(copy_features[lv], features[lv]) for lv in weights.identity_levels)
         loss += weights.identity_features * _total(distances)
     return loss
+
+
+def _moment_distance(a: Maps, b: Maps) -> PerPicture:
+    return _total(map(_mse, moments(a), moments(b)))
 
 
 def _directions(x: Maps) -> Float[Array, "batch positions channels"]:

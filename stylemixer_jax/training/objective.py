@@ -1,5 +1,6 @@
 """The passes of one training batch, and their total loss (Eq. 6)."""
 
+from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 import jax
@@ -7,9 +8,18 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, UInt8
 
-from stylemixer_jax.model.network import Network
+from stylemixer_jax.model.arrays import Features, Images
+from stylemixer_jax.model.network import Encoding, Network
 from stylemixer_jax.training.config import Contextual, Losses
-from stylemixer_jax.training.losses import content_loss, contextual_loss, identity_loss, style_loss
+from stylemixer_jax.training.losses import (
+    PerPicture,
+    content_loss,
+    contextual_loss,
+    distillation_loss,
+    identity_loss,
+    relative_style_loss,
+    style_loss,
+)
 
 Tree = TypeVar("Tree")
 
@@ -30,36 +40,60 @@ def objective(
     weights: Losses,
     contextual: Contextual,
     dtype: DTypeLike = jnp.float32,
+    teacher: Network | None = None,
 ) -> tuple[Float[Array, ""], dict[str, Float[Array, ""]]]:
     """The total loss, and each term before its outer weight."""
     # Photos and paintings alternate, so that one call encodes both and leading pairs are a slice.
     images = jax.lax.collapse(jnp.stack([pairs.content, pairs.style], axis=1), 0, 2) / 255
-    features = network.encoder(images.astype(dtype))
-    encoded = network.fuse(features)
+    inputs, judge = images.astype(dtype), (teacher or network).encoder
+    features = judge(inputs)
+    encoded = network.encode(inputs) if teacher else network.fuse(features)
     photos, paintings = slice(0, None, 2), slice(1, None, 2)
 
-    terms = {}
-    if weights.transfers:
+    def paint(network: Network, encoded: Encoding) -> Images:
         merged, _ = network.merge(_take(encoded, photos), _take(encoded, paintings))
-        result = network.encoder(network.decoder(merged))
-        content, style = _take(features, photos), _take(features, paintings)
-        if weights.content:
-            terms["content"] = _sum(pairs.weight, content_loss(result, content))
-        if weights.style:
-            terms["style"] = _sum(pairs.weight, style_loss(result, style))
-        if weights.contextual:
-            terms["contextual"] = _sum(pairs.weight, contextual_loss(result, style, contextual))
+        return network.decoder(merged)
+
+    terms: dict[str, Array] = {}
+    if weights.transfers:
+        results = paint(network, encoded)
+        if teacher and weights.distillation:
+            taught = paint(teacher, teacher.fuse(features))
+            terms["distillation"] = _sum(pairs.weight, distillation_loss(results, taught))
+        judged = features if weights.zoom == 1 else judge(_zoomed(inputs, weights.zoom))
+        content, style = _take(judged, photos), _take(judged, paintings)
+        result = judge(_zoomed(results, weights.zoom))
+        for name, losses in _transfer_losses(result, content, style, weights, contextual):
+            terms[name] = _sum(pairs.weight, losses)
     total = sum(getattr(weights, name) * term for name, term in terms.items())
 
     if weights.reconstructs:
         leading = slice(2 * len(pairs.identity_weight))
         copies = network.reconstruct(_take(encoded, leading), weights.identity_attention)
         errors = identity_loss(
-            copies, images[leading], network.encoder(copies), _take(features, leading), weights
+            copies, images[leading], judge(copies), _take(features, leading), weights
         )
         terms["identity"] = _sum(pairs.identity_weight.repeat(2), errors)
         total += terms["identity"]
     return jnp.asarray(total), terms
+
+
+def _transfer_losses(
+    result: Features, content: Features, style: Features, weights: Losses, contextual: Contextual
+) -> Iterator[tuple[str, PerPicture]]:
+    if weights.content:
+        yield "content", content_loss(result, content, weights.content_floor)
+    if weights.style and weights.relative_style:
+        yield "style", relative_style_loss(result, style, content)
+    elif weights.style:
+        yield "style", style_loss(result, style)
+    if weights.contextual:
+        yield "contextual", contextual_loss(result, style, contextual)
+
+
+def _zoomed(images: Images, zoom: float) -> Images:
+    side = round(zoom * images.shape[1])
+    return jax.image.resize(images, (len(images), side, side, 3), "lanczos3")
 
 
 def _take(batched: Tree, part: slice) -> Tree:

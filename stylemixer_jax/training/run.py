@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-from typing import Any
 
 import jax
 import numpy as np
@@ -15,11 +14,10 @@ from stylemixer_jax.training import workdir as work
 from stylemixer_jax.training.batches import Loader
 from stylemixer_jax.training.checkpoints import Checkpoint, Checkpoints, Progress
 from stylemixer_jax.training.config import TrainConfig
-from stylemixer_jax.training.optimizer import make_optimizer
-from stylemixer_jax.training.start import starting_model
-from stylemixer_jax.training.step import TrainState
+from stylemixer_jax.training.start import load_teacher, starting_model
+from stylemixer_jax.training.state import as_teacher, split_state
 from stylemixer_jax.weights.folder import Model, save_model
-from stylemixer_jax.weights.tensors import Tensors, shapes_of
+from stylemixer_jax.weights.tensors import abstract_tensors, shapes_of
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +51,9 @@ class Run:
                 work.write_record(workdir, self.record)
 
     def model(self) -> Model:
-        tensors = jax.device_get(self.state.params | self.frozen)
-        return Model(self.record.config.model, tensors, self.record.encoder_from_hub)
+        config, held = self.record.config.model, self.state.params | self.frozen
+        tensors = jax.device_get({name: held[name] for name in shapes_of(config)})
+        return Model(config, tensors, self.record.encoder_from_hub)
 
     def save(self) -> None:
         """The checkpoint, then `model/`."""
@@ -75,13 +74,18 @@ class Run:
                     " it. Choose another --workdir; --init_from can start from that model"
                 )
             model = starting_model(asked.config, self.loader.photos)
-        config = asked.config.replace(model=model.config)
+            config = asked.config.replace(model=model.config)
+            teacher = load_teacher(config)
         # The lead's numbers win, as hosts of different make may round differently.
-        tensors = hosts.from_lead(model.tensors)
+        tensors = hosts.from_lead(model.tensors | as_teacher(teacher.tensors if teacher else {}))
         state, frozen = jax.jit(split_state, static_argnums=0, out_shardings=self._replicated)(
             config, tensors
         )
-        record = asked.replace(config=config, encoder_from_hub=model.encoder_from_hub)
+        record = asked.replace(
+            config=config,
+            encoder_from_hub=model.encoder_from_hub,
+            teacher=teacher.config if teacher else None,
+        )
         return record, Checkpoint(state, frozen, Progress())
 
     def _resume(self, asked: work.Record) -> tuple[work.Record, Checkpoint]:
@@ -90,17 +94,10 @@ class Run:
         if config.init_from:
             config = config.replace(model=stored.config.model)
         work.check_continues(stored, asked.replace(config=config), self.workdir)
-        tensors: dict[str, Any] = {
-            name: jax.ShapeDtypeStruct(shape, np.float32)
-            for name, shape in shapes_of(config.model).items()
-        }
+        tensors = abstract_tensors(config.model)
+        if stored.teacher:
+            tensors |= as_teacher(abstract_tensors(stored.teacher))
         state, frozen = jax.eval_shape(lambda x: split_state(config, x), tensors)
         checkpoint = self._checkpoints.restore(state, frozen, self._replicated)
         log.info("Resuming from step %d", checkpoint.progress.step)
         return stored.replace(config=config), checkpoint
-
-
-def split_state(config: TrainConfig, tensors: Tensors) -> tuple[TrainState, Tensors]:
-    frozen = {name: x for name, x in tensors.items() if name.startswith("encoder.")}
-    params = {name: x for name, x in tensors.items() if name not in frozen}
-    return TrainState(params, make_optimizer(config.optimizer).init(params)), frozen

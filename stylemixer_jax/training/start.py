@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
+from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.model.arrays import LEVELS
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.training.config import Stage, TrainConfig
@@ -14,7 +15,7 @@ from stylemixer_jax.training.crops import CropStream
 from stylemixer_jax.training.sources import Source
 from stylemixer_jax.weights.folder import Model, load_model
 from stylemixer_jax.weights.tensors import Tensors, initial_tensors, network_from
-from stylemixer_jax.weights.vgg import REPOSITORIES, load_vgg
+from stylemixer_jax.weights.vgg import INPUT_SCALING, REPOSITORIES, load_vgg
 
 CALIBRATION_PHOTOS = 200
 # Channels that hardly fire are scaled as if they reached this share of their level's average.
@@ -27,10 +28,23 @@ def starting_model(config: TrainConfig, photos: Source) -> Model:
     encoder, file = config.model.encoder, config.encoder_weights
     pretrained = load_vgg(encoder, file) if file or encoder in REPOSITORIES else {}
     tensors = initial_tensors(config.model, config.seed) | pretrained
+    if config.model.is_distilled:
+        return Model(config.model, jax.device_get(tensors) | INPUT_SCALING, False)
     stream = CropStream(photos, config.seed, mirror=False, recolor=False)
     stage = max(config.stages, key=lambda stage: stage.steps)
     tensors |= encoder_scales(config.model, jax.device_put(tensors), stream, stage)
     return Model(config.model, jax.device_get(tensors), bool(pretrained) and not file)
+
+
+def load_teacher(config: TrainConfig) -> Model | None:
+    if not config.model.is_distilled:
+        if any(stage.losses.distillation for stage in config.stages):
+            raise StyleMixerError("the distillation loss is for a model with the slim encoder")
+        return None
+    teacher = load_model(config.teacher, config.encoder_weights)
+    if teacher.config.is_distilled:
+        raise StyleMixerError(f"teacher {config.teacher}: a teacher needs a pretrained encoder")
+    return teacher
 
 
 def encoder_scales(

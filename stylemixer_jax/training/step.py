@@ -10,17 +10,14 @@ import optax
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float, Int
 
+from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.training.config import Losses, TrainConfig
 from stylemixer_jax.training.objective import Pairs, objective
 from stylemixer_jax.training.optimizer import make_optimizer
+from stylemixer_jax.training.state import TrainState, teachers_part
 from stylemixer_jax.weights.tensors import Tensors, network_from
 
 Measurements = dict[str, Array]
-
-
-class TrainState(NamedTuple):
-    params: Tensors
-    optimizer: optax.OptState
 
 
 class Batch(NamedTuple):
@@ -35,8 +32,10 @@ class Batch(NamedTuple):
 Step = Callable[[TrainState, Tensors, Batch, float], tuple[TrainState, Measurements]]
 
 
-def make_step(config: TrainConfig, losses: Losses, mesh: Mesh) -> Step:
-    """A function from (state, frozen encoder, batch, learning rate) to (state, measurements)."""
+def make_step(
+    config: TrainConfig, losses: Losses, mesh: Mesh, teacher: ModelConfig | None = None
+) -> Step:
+    """A function from (state, frozen tensors, batch, learning rate) to (state, measurements)."""
     optimizer = make_optimizer(config.optimizer)
     dtype: str = config.runtime.precision
     if dtype == "auto":
@@ -45,7 +44,8 @@ def make_step(config: TrainConfig, losses: Losses, mesh: Mesh) -> Step:
     @functools.partial(jax.grad, has_aux=True)
     def gradient(params: Tensors, frozen: Tensors, pairs: Pairs) -> tuple[Array, Measurements]:
         network = network_from(config.model, params | frozen)
-        loss, terms = objective(network, pairs, losses, config.contextual, dtype)
+        taught_by = network_from(teacher, teachers_part(frozen)) if teacher else None
+        loss, terms = objective(network, pairs, losses, config.contextual, dtype, taught_by)
         return loss, {"loss": loss, **terms}
 
     @functools.partial(

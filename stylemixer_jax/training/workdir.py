@@ -10,6 +10,7 @@ import msgspec
 from etils import epath
 
 from stylemixer_jax.errors import StyleMixerError
+from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.schema import Count, Settings
 from stylemixer_jax.storage import replacing
 from stylemixer_jax.training.config import TrainConfig
@@ -28,6 +29,7 @@ class Record(Settings, frozen=True):
     photos: Count
     paintings: Count
     encoder_from_hub: bool = False
+    teacher: ModelConfig | None = None
     format_version: int = FORMAT_VERSION
 
 

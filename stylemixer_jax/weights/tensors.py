@@ -38,8 +38,12 @@ def initial_tensors(config: ModelConfig, seed: int) -> Tensors:
     return tensors_of(Network(config, nnx.Rngs(jax.random.key(seed, impl="unsafe_rbg"))))
 
 
+def abstract_tensors(config: ModelConfig) -> Tensors:
+    return tensors_of(_abstract(config))
+
+
 def shapes_of(config: ModelConfig) -> Shapes:
-    return {name: x.shape for name, x in tensors_of(_abstract(config)).items()}
+    return {name: x.shape for name, x in abstract_tensors(config).items()}
 
 
 def from_torch_layout(x: np.ndarray) -> np.ndarray:
