@@ -1,6 +1,7 @@
 """Process-wide settings. A command owns its process; the library leaves these alone."""
 
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -22,6 +23,8 @@ def configure_process() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))
     keep_freed_memory()
+    # Importing and tracing make many objects and little garbage.
+    gc.set_threshold(50_000)
 
 
 def keep_freed_memory() -> None:

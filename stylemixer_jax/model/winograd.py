@@ -4,6 +4,8 @@ A 6×6 tile of input yields a 4×4 tile of output in 36 multiplications, where t
 takes 144. Its transpose saves as much, so automatic differentiation gives fast gradients too.
 """
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -33,12 +35,14 @@ OUTPUT_TRANSFORM = np.array(
 )
 
 
+@jax.jit
 def transform_kernel(kernel: Float[Array, "3 3 channels out"]) -> Float[Array, "36 channels out"]:
     # `_split` leaves the column frequency first, so the kernel's goes first too.
     both_axes = np.einsum("ry,cx->cryx", KERNEL_TRANSFORM, KERNEL_TRANSFORM).reshape(SPAN**2, 9)
     return (both_axes.astype(kernel.dtype) @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
 
 
+@jax.jit
 def convolve(kernels: Float[Array, "36 channels out"], padded: Maps) -> Maps:
     """The valid part of the convolution: two rows and columns fewer than `padded`."""
     _, height, width, channels = padded.shape
@@ -64,6 +68,10 @@ def _join(x: Float[Array, "6 ..."], axis: int) -> Float[Array, "..."]:
 
 
 def _transform(matrix: np.ndarray, taps: list[Array], axis: int) -> Float[Array, "..."]:
-    rows = [sum(int(c) * tap for c, tap in zip(row, taps, strict=True) if c) for row in matrix]
+    # `lax`, and no products with 1, as tracing these is a large part of a command's start-up.
+    rows = []
+    for row in matrix.astype(taps[0].dtype):
+        terms = [x if c == 1 else jax.lax.mul(c, x) for c, x in zip(row, taps, strict=True) if c]
+        rows.append(functools.reduce(jax.lax.add, terms))
     # Fused into the next transform, every sum here would be computed several times over.
     return jax.lax.optimization_barrier(jnp.stack(rows, axis))
