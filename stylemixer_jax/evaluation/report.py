@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 from tqdm.auto import tqdm
 
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.evaluation.scores import Judge, Scores
 from stylemixer_jax.media.folders import find_pictures
 from stylemixer_jax.media.reading import read_picture
-from stylemixer_jax.media.sheets import contact_sheet
+from stylemixer_jax.media.sheets import contact_sheet, fit
 from stylemixer_jax.media.writing import write_picture
 from stylemixer_jax.storage import replacing
 
@@ -83,4 +83,4 @@ def _named(paths: Sequence[Path], stems: set[str]) -> Path | None:
 
 
 def _cell(label: str, picture: Image.Image) -> tuple[str, Image.Image]:
-    return label, ImageOps.contain(picture, (CELL, CELL))
+    return label, fit(picture, CELL)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont
 
 GAP = 8
 LABEL_HEIGHT = 22
@@ -10,7 +10,7 @@ LABEL_HEIGHT = 22
 
 def contact_sheet(rows: Sequence[Sequence[tuple[str, Image.Image]]], cell: int) -> Image.Image:
     """Each picture is fitted into a `cell`-pixel square, under its label."""
-    fitted = [[(text, ImageOps.contain(x, (cell, cell))) for text, x in row] for row in rows]
+    fitted = [[(text, fit(x, cell)) for text, x in row] for row in rows]
     heights = [max(x.height for _, x in row) + LABEL_HEIGHT + GAP for row in fitted]
     width = max(map(len, rows)) * (cell + GAP) + GAP
     sheet = Image.new("RGB", (width, sum(heights) + GAP), "white")
@@ -25,3 +25,9 @@ def contact_sheet(rows: Sequence[Sequence[tuple[str, Image.Image]]], cell: int) 
             sheet.paste(picture, (left, top + LABEL_HEIGHT), picture.convert("RGBA"))
         top += height
     return sheet
+
+
+def fit(picture: Image.Image, cell: int) -> Image.Image:
+    """Unlike `ImageOps.contain`, this leaves the thinnest strip a pixel wide."""
+    width, height = (max(round(x * cell / max(picture.size)), 1) for x in picture.size)
+    return picture.resize((width, height))
