@@ -64,20 +64,50 @@ STRENGTHEN = STYLIZE.replace(
     final_rate_share=0.45,
     losses=TRANSFER.replace(style=24),
 )
-# Larger crops, nearer the scale of real use, while the rate falls away.
-SETTLE = STRENGTHEN.replace(
-    steps=620,
+WIDEN = STRENGTHEN.replace(
+    steps=70,
     batch_size=2,
     crop_size=192,
     short_side=(288, 448),
     learning_rate=0.0014,
-    final_rate_share=0.02,
+    final_rate_share=0.89,
     losses=TRANSFER.replace(style=26),
+)
+REFINE = STYLIZE.replace(
+    steps=862,
+    crop_size=160,
+    short_side=(256, 448),
+    learning_rate=0.003,
+    final_rate_share=0.49,
+    losses=TRANSFER.replace(
+        style=5.5,
+        relative_style=True,
+        zoom=0.75,
+        content_floor=0.01,
+        identity_levels=("relu1_1", "relu2_1"),
+    ),
+)
+EMBOLDEN = REFINE.replace(
+    steps=450,
+    learning_rate=0.002,
+    final_rate_share=0.5,
+    losses=REFINE.losses.replace(style=10, variation=40),
+)
+# Crops near the scale of real use, while the rate falls away.
+SETTLE = EMBOLDEN.replace(
+    steps=280,
+    batch_size=2,
+    crop_size=256,
+    short_side=(352, 512),
+    learning_rate=0.001,
+    warmup_steps=0,
+    final_rate_share=0.02,
+    losses=EMBOLDEN.losses.replace(style=12, variation=70, zoom=0.875, identity_features=0),
 )
 
 config = TrainConfig(
     model=MODEL,
-    stages=(RECONSTRUCT, STYLIZE, STRENGTHEN, SETTLE),
+    stages=(RECONSTRUCT, STYLIZE, STRENGTHEN, WIDEN, REFINE, EMBOLDEN, SETTLE),
     optimizer=Optimizer(name="muon", weight_decay=0, clip_norm=1.0),
     augment=True,
     runtime=Runtime(log_every=25, checkpoint_every=100),

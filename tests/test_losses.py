@@ -12,6 +12,7 @@ from stylemixer_jax.training.losses import (
     contextual_loss,
     relative_style_loss,
     style_loss,
+    variation_loss,
 )
 
 
@@ -33,6 +34,12 @@ def test_relative_style_is_the_share_of_the_way_left_at_each_level():
     for distance in (3, 30):
         painting, result = ({k: x + s * distance for k, x in photo.items()} for s in (1, 0.75))
         assert relative_style_loss(result, painting, photo)[0] == pytest.approx(5 / 4, rel=0.01)
+
+
+def test_variation_charges_for_a_weave_and_little_for_one_edge():
+    rows, columns = np.indices((11, 11))
+    pictures = np.float32([(rows + columns) % 2, rows > 4, 0 * rows])[..., None]
+    np.testing.assert_allclose(variation_loss(pictures), [2, 0.1, 0], 1e-6)
 
 
 def test_the_papers_contextual_loss_is_its_equation_7():

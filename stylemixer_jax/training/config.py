@@ -25,6 +25,8 @@ class Losses(Settings, frozen=True):
     content: Weight = 3.0
     style: Weight = 3.0
     contextual: Weight = 3.0
+    # Total variation, which keeps flat areas free of a fine weave.
+    variation: Weight = 0.0
     # The squared error from the teacher's picture, for a model that has a teacher.
     distillation: Weight = 0.0
     identity_pixels: Weight = 1.0

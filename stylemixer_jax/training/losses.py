@@ -1,4 +1,4 @@
-"""The paper's losses (Section 4.1). Each gives one float32 value per picture."""
+"""The paper's losses (Section 4.1), and three more. Each gives one float32 value per picture."""
 
 from collections.abc import Iterable
 from typing import TypeAlias
@@ -57,6 +57,12 @@ def contextual_loss(result: Features, style: Features, config: Contextual) -> Pe
         return -jnp.log(affinity.max(1 if config.maximum_over == "result" else 2).mean(-1))
 
     return _total(map(at_level, config.levels))
+
+
+def variation_loss(result: Images) -> PerPicture:
+    """The mean absolute difference between neighbours, down plus across."""
+    steps = (jnp.diff(result.astype(jnp.float32), axis=axis) for axis in (1, 2))
+    return _total(jnp.abs(x).mean((1, 2, 3)) for x in steps)
 
 
 def distillation_loss(result: Images, taught: Images) -> PerPicture:

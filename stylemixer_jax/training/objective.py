@@ -19,6 +19,7 @@ from stylemixer_jax.training.losses import (
     identity_loss,
     relative_style_loss,
     style_loss,
+    variation_loss,
 )
 
 Tree = TypeVar("Tree")
@@ -57,6 +58,8 @@ def objective(
     terms: dict[str, Array] = {}
     if weights.transfers:
         results = paint(network, encoded)
+        if weights.variation:
+            terms["variation"] = _sum(pairs.weight, variation_loss(results))
         if teacher and weights.distillation:
             taught = paint(teacher, teacher.fuse(features))
             terms["distillation"] = _sum(pairs.weight, distillation_loss(results, taught))
