@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,6 +23,7 @@ import jax
 import numpy as np
 import torch
 from PIL import Image
+from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.baseline import Baseline
 from stylemixer_jax import Style, StyleMixer
@@ -29,8 +31,8 @@ from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.storage import EXAMPLES
 from stylemixer_jax.training.batches import Loader
 from stylemixer_jax.training.config_files import load_config
-from stylemixer_jax.training.run import split_state
 from stylemixer_jax.training.schedule import spans
+from stylemixer_jax.training.state import split_state
 from stylemixer_jax.training.step import make_step
 from stylemixer_jax.weights.folder import Model
 from stylemixer_jax.weights.tensors import initial_tensors
@@ -39,8 +41,13 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 PHOTO = Image.open(EXAMPLES / "photos" / "neuschwanstein.webp").convert("RGB")
 PAINTINGS = [Image.open(x).resize((512, 512)) for x in sorted((EXAMPLES / "paintings").iterdir())]
 
+# The side of the matrices whose product measures the machine.
+MATRIX = 4096
 
-def race(title: str, work: dict[str, Callable[[], object]], rounds: int = 3) -> None:
+Work = dict[str, Callable[[], object]]
+
+
+def race(title: str, work: Work, rounds: int = 3) -> dict[str, float]:
     """Prints each entry's first time and its median afterwards, against the first entry's."""
     times: dict[str, list[float]] = {name: [] for name in work}
     for _ in range(1 + rounds):
@@ -53,10 +60,13 @@ def race(title: str, work: dict[str, Callable[[], object]], rounds: int = 3) -> 
     for name, seconds in warm.items():
         speed = next(iter(warm.values())) / seconds
         print(f"| {name} | {times[name][0]:.1f} | {seconds:.2f} | {speed:.1f}× |", flush=True)
+    return warm
 
 
 def torch_inference(
-    size: int, dtype: torch.dtype, layout: torch.memory_format
+    size: int,
+    dtype: torch.dtype = torch.float32,
+    layout: torch.memory_format = torch.contiguous_format,
 ) -> Callable[[], object]:
     network = Baseline().to(DEVICE, dtype).to(memory_format=layout)
     pictures = PHOTO.resize((size, size)), PAINTINGS[0]
@@ -72,37 +82,59 @@ def torch_inference(
     return run
 
 
+def papers_network() -> StyleMixer:
+    return StyleMixer(Model(ModelConfig(), initial_tensors(ModelConfig(), 0), False))
+
+
 def inference() -> None:
-    lean, photo = StyleMixer.from_pretrained(), PHOTO.resize((512, 512))
-    paper = StyleMixer(Model(ModelConfig(), initial_tensors(ModelConfig(), 0), False))
-    encoded = lean.encode_style(PAINTINGS[0], style_size=0)
+    lean, tiny = map(StyleMixer.from_pretrained, ("lean", "tiny"))
+    photo, encoded = PHOTO.resize((512, 512)), tiny.encode_style(PAINTINGS[0], style_size=0)
+
+    def ours(mixer: StyleMixer, styles: int = 1) -> Callable[[], object]:
+        return lambda: mixer.stylize(photo, (2 * PAINTINGS)[:styles], style_size=0)
+
+    baseline = torch_inference(512)
     work = {
-        "PyTorch, the paper's network": torch_inference(
-            512, torch.float32, torch.contiguous_format
-        ),
-        "PyTorch, channels-last": torch_inference(512, torch.float32, torch.channels_last),
-        "The paper's network": lambda: paper.stylize(photo, PAINTINGS[0], style_size=0),
-        "`lean`": lambda: lean.stylize(photo, PAINTINGS[0], style_size=0),
-        "`lean`, style already encoded": lambda: lean.stylize(photo, encoded),
-        "`lean`, 2 styles": lambda: lean.stylize(photo, PAINTINGS[:2], style_size=0),
-        "`lean`, 8 styles": lambda: lean.stylize(photo, (2 * PAINTINGS)[:8], style_size=0),
+        "PyTorch, the paper's network": baseline,
+        "PyTorch, channels-last": torch_inference(512, layout=torch.channels_last),
+        "The paper's network": ours(papers_network()),
+        "`lean`": ours(lean),
+        "`lean`, 2 styles": ours(lean, 2),
+        "`lean`, 8 styles": ours(lean, 8),
+        "`tiny`": ours(tiny),
+        "`tiny`, style already encoded": lambda: tiny.stylize(photo, encoded),
     }
     # Emulated bfloat16 takes minutes.
     if DEVICE == "cuda" or torch.ops.mkldnn._is_mkldnn_bf16_supported():
         work["PyTorch, channels-last bfloat16"] = torch_inference(
             512, torch.bfloat16, torch.channels_last
         )
-    race("512×512, PIL image to PIL image", work)
+    seconds = race("512×512, PIL image to PIL image", work)["The paper's network"]
+
+    with FlopCounterMode(display=False) as counter:
+        baseline()
+    matrix = jax.numpy.ones((MATRIX, MATRIX))
+    product = min(timeit.repeat(lambda: (matrix @ matrix).block_until_ready(), number=1, repeat=3))
+    peak, reached = 2 * MATRIX**3 / product, counter.get_total_flops() / seconds
+    print(
+        f"\nMatrix product: {peak / 1e9:.0f} GFLOP/s. Counted in the baseline's operations, the"
+        f" paper's network reaches {reached / 1e9:.0f} GFLOP/s, or {reached / peak:.0%} of that"
+    )
 
 
 def scaling() -> None:
-    lean = StyleMixer.from_pretrained()
+    paper, lean = papers_network(), StyleMixer.from_pretrained()
+    for side in (256, 1024):
+        photo, options = PHOTO.resize((side, side)), {"stroke_size": min(512 / side, 1)}
+        ours = functools.partial(paper.stylize, photo, PAINTINGS[0], style_size=0, **options)
+        work: Work = {"PyTorch": torch_inference(side), "The paper's network": ours}
+        race(f"{side}×{side}, pixel for pixel", work, rounds=1)
     sizes = ((512, 512), (256, 256), (1024, 1024), (3840, 2160), (4032, 3024))
-    photos = {f"{width}×{height}": PHOTO.resize((width, height)) for width, height in sizes}
-    race(
-        "`lean`, one style",
-        {k: lambda x=x: lean.stylize(x, PAINTINGS[0]) for k, x in photos.items()},
-    )
+    work = {
+        f"{x}×{y}": functools.partial(lean.stylize, PHOTO.resize((x, y)), PAINTINGS[0])
+        for x, y in sizes
+    }
+    race("`lean`, one style", work, rounds=1)
 
 
 def features() -> None:
@@ -114,9 +146,7 @@ def features() -> None:
             race(f"{size[0]}×{size[1]}, styles encoded", work, rounds=1)
 
 
-def feature_calls(
-    lean: StyleMixer, photo: Image.Image, styles: list[Style], folder: Path
-) -> dict[str, Callable[[], object]]:
+def feature_calls(lean: StyleMixer, photo: Image.Image, styles: list[Style], folder: Path) -> Work:
     paint = functools.partial(lean.stylize, photo)
     mask, clear = Image.linear_gradient("L").resize(photo.size), photo.copy()
     clear.putalpha(mask)

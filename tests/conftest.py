@@ -40,13 +40,6 @@ def toy(toy_folder):
 
 
 @pytest.fixture(scope="session")
-def lean():
-    from stylemixer_jax import StyleMixer
-
-    return StyleMixer.from_pretrained()
-
-
-@pytest.fixture(scope="session")
 def photo():
     return small(PHOTOS / "horses.webp", (96, 64))
 

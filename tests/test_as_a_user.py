@@ -12,6 +12,9 @@ import pytest
 from helpers import PAINTINGS, PHOTOS, ROOT, difference
 from PIL import Image
 
+from stylemixer_jax import StyleMixer
+from stylemixer_jax.weights.folder import PACKAGED, load_model
+
 pytestmark = pytest.mark.slow
 
 
@@ -37,9 +40,15 @@ def test_the_wheel_mixes_the_examples_outside_the_checkout(tmp_path):
     assert (assignment[280:420, 260:520] == 0).all() and (assignment[600:] == 1).all()
 
 
-def test_lean_takes_the_paintings_colours_and_keeps_the_photos_shapes(lean):
+def test_tiny_is_small_and_needs_no_download(monkeypatch):
+    monkeypatch.setattr("stylemixer_jax.weights.vgg.load_pretrained", None)
+    assert sum(x.nbytes for x in load_model("tiny").tensors.values()) / 2 < 3e6
+
+
+@pytest.mark.parametrize("model", PACKAGED)
+def test_a_model_takes_the_paintings_colours_and_keeps_the_photos_shapes(model):
     photo, painting = Image.open(PHOTOS / "neuschwanstein.webp"), PAINTINGS / "the_harvest.jpg"
-    result = lean.stylize(photo, painting).image
+    result = StyleMixer.from_pretrained(model).stylize(photo, painting).image
     ours, before, goal = (np.mean(x, (0, 1)) for x in (result, photo, Image.open(painting)))
     assert np.linalg.norm(ours - goal) < 0.25 * np.linalg.norm(before - goal)
     edges = [np.diff(np.float32(x.convert("L").reduce(8))).ravel() for x in (result, photo)]

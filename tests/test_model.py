@@ -12,6 +12,7 @@ from scipy.special import softmax
 from stylemixer_jax.model import attention
 from stylemixer_jax.model.conv import Conv
 from stylemixer_jax.model.decoders import ResidualStage
+from stylemixer_jax.model.encoder import _local_contrast
 from stylemixer_jax.model.statistics import moments
 from stylemixer_jax.weights.dinov2 import load_dino
 
@@ -73,6 +74,13 @@ def test_upsampling_leaves_no_mesh_on_a_flat_map(last):
     stage = ResidualStage(4, 0, 3, "pytorch", nnx.Rngs(0), last)
     stage.up.bias[...] = jnp.arange(12.0)
     assert np.ptp(np.asarray(stage(jnp.ones((1, 4, 4, 4)))), axis=(1, 2)).max() < 1e-5
+
+
+def test_the_slim_encoder_sees_faint_shapes_like_bold_ones():
+    stripes = np.float32(np.indices((1, 32, 32, 3))[2] % 4 < 2) - 0.5
+    faint, bold, flat = (_local_contrast(jnp.asarray(0.5 + x * stripes), 8) for x in (0.2, 1, 0))
+    assert relative_error(bold, 2 * stripes[..., :1]) < 0.03
+    assert relative_error(faint, bold) < 0.1 and np.abs(flat).max() < 1e-4
 
 
 def test_dinov2_matches_transformers():

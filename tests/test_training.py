@@ -105,6 +105,7 @@ def test_fine_tuning_starts_from_the_model_and_leaves_its_encoder(begun, tmp_pat
     assert 0 < max(moved.values()) < 2.1 * config.stages[0].learning_rate
 
 
+@pytest.mark.slow
 def test_a_student_learns_its_encoder_and_keeps_its_teacher(begun, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "make_step", make_step)
     teacher = shutil.copytree(begun / "model", tmp_path / "teacher")

@@ -72,7 +72,9 @@ def _parser() -> Parser:
     parser.add_argument("--save_ext", help="format in a folder (default: .jpg, or .png if needed)")
     parser.add_argument("--assignment", type=Path, help="also save each pixel's style, as a PNG")
     parser.add_argument("--explain", type=Path, help="also save a sheet of regions and votes")
-    parser.add_argument("--model", default="lean", help="lean (the default) or a model folder")
+    parser.add_argument(
+        "--model", default="lean", help="lean (the default), tiny or a model folder"
+    )
     parser.add_argument("--encoder_weights", help="a VGG file, in place of the download")
     add_option_flags(parser)
     return parser

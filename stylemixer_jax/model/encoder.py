@@ -10,6 +10,9 @@ from stylemixer_jax.model.arrays import LEVELS, Features, Images, Level, Maps
 from stylemixer_jax.model.config import EncoderName
 from stylemixer_jax.model.conv import Conv, Padding, cells
 
+# Anything fainter is taken for noise.
+FAINTEST_CONTRAST = 0.01
+
 
 class Layout(NamedTuple):
     """The number of convolutions in each of the five blocks, up to relu5_1, and their width.
@@ -19,19 +22,21 @@ class Layout(NamedTuple):
 
     depths: tuple[int, ...]
     widths: tuple[int, ...]
+    # The input gains a channel of `_local_contrast` for each.
+    contrast_sizes: tuple[int, ...] = ()
 
 
 LAYOUTS: dict[EncoderName, Layout] = {
     "vgg19": Layout((2, 2, 4, 4, 1), (64, 128, 256, 512, 512)),
     "vgg16": Layout((2, 2, 3, 3, 1), (64, 128, 256, 512, 512)),
-    "slim": Layout((0, 0, 2, 1, 1), (12, 48, 64, 128, 96)),
+    "slim": Layout((0, 0, 2, 1, 1), (20, 80, 64, 128, 96), contrast_sizes=(8, 32)),
     "small": Layout((1, 1, 1, 1, 1), (8, 16, 16, 24, 24)),
 }
 
 
 class Encoder(nnx.Module):
     def __init__(self, name: EncoderName, rngs: nnx.Rngs) -> None:
-        depths, widths = LAYOUTS[name]
+        depths, widths, self.contrast_sizes = LAYOUTS[name]
         self.input = Conv(3, 3, 1, "kaiming", rngs)
         self.blocks = nnx.List(
             nnx.List(Conv(width if i else inputs, width, 3, "kaiming", rngs) for i in range(depth))
@@ -44,7 +49,8 @@ class Encoder(nnx.Module):
     def __call__(self, images: Images, padding: Padding = "reflect") -> Features:
         """Every level. Under `jax.jit`, layers beyond the last level in use cost nothing."""
         features: dict[Level, Maps] = {}
-        x = self.input(images)
+        contrasts = [_local_contrast(images, size) for size in self.contrast_sizes]
+        x = jnp.concatenate([self.input(images), *contrasts], axis=-1)
         for level, block, scale in zip(LEVELS, self.blocks, self.scales, strict=True):
             if not block:
                 x = cells(x, 2)
@@ -55,6 +61,17 @@ class Encoder(nnx.Module):
             for conv in rest:
                 x = jax.nn.relu(conv(x, padding))
         return features
+
+
+def _local_contrast(images: Images, size: int) -> Maps:
+    """Brings faint shapes of about `size` pixels out like bold ones, as VGG does by its depth."""
+
+    def smooth(x: Maps) -> Maps:
+        return jax.image.resize(cells(x, size).mean(-1, keepdims=True), x.shape, "linear")
+
+    grey = images.mean(-1, keepdims=True)
+    detail = grey - smooth(grey)
+    return detail / (smooth(jnp.abs(detail)) + FAINTEST_CONTRAST)
 
 
 def _max_pool(x: Maps) -> Maps:
