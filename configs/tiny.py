@@ -48,7 +48,7 @@ EMBOLDEN = SHARPEN.replace(
     final_rate_share=0.02,
     losses=SHARPEN.losses.replace(style=22, contextual=0, variation=15, identity_pixels=0),
 )
-# That leaves scratches, which the gentler losses take out again.
+# That leaves scratches, which the gentler losses soften.
 SETTLE = SHARPEN.replace(
     steps=330,
     learning_rate=0.003,
