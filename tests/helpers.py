@@ -43,6 +43,8 @@ def start(*arguments, devices=1, env=None, **options):
     settings = {
         "JAX_PLATFORMS": "cpu",
         "JAX_NUM_CPU_DEVICES": str(devices),
+        # A toy spends its time compiling.
+        "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
         "PYTHONPATH": str(ROOT),
     }
     return subprocess.Popen(

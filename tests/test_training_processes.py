@@ -119,8 +119,11 @@ def test_a_second_run_is_refused_and_ctrl_c_saves(tmp_path):
 def test_a_failed_save_leaves_the_last_checkpoint_and_model(undisturbed, tmp_path):
     workdir = shutil.copytree(undisturbed, tmp_path / "run")
     weights = (workdir / "model" / "weights.safetensors").read_bytes()
-    read_only_cache = {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "1e6"}
-    process = train(workdir, "--steps", 45, env=read_only_cache)
+    no_caches = {
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "1e6",
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+    process = train(workdir, "--steps", 45, env=no_caches)
     # No file may grow past this, which the logs fit in and a checkpoint does not.
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (30_000, 30_000))
     output = finish(process, 1)

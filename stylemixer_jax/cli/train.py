@@ -1,6 +1,7 @@
 """Train a model, or resume or fine-tune one. Set any config field with --config.FIELD=VALUE."""
 
 import logging
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,14 +14,16 @@ from stylemixer_jax.training.loop import train
 SHORTCUTS = {
     "content_dir": "photos: a folder or tfds:NAME:VERSION (default: data/content)",
     "style_dir": "paintings, likewise (default: data/style)",
-    "init_from": "a model to fine-tune: lean or a model folder",
+    "init_from": "a model to fine-tune: lean, tiny or a model folder",
     "encoder_weights": "a VGG safetensors file in timm's layout, in place of the download",
 }
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("stylemixer train", __doc__)
-    parser.add_argument("--config", required=True, help="a file, or base, lean, finetune or smoke")
+    parser.add_argument(
+        "--config", required=True, help="a file, or base, lean, tiny, finetune or smoke"
+    )
     for name, summary in SHORTCUTS.items():
         parser.add_argument(f"--{name}", dest=f"config.{name}", metavar="PATH", help=summary)
     for flag in {word.partition("=")[0] for word in arguments if word.startswith("--config.")}:
@@ -43,11 +46,17 @@ def main(arguments: Sequence[str]) -> int:
         if name.startswith("config.") and value is not None
     }
     config = load_config(flags.config, overrides)
-    # A failed save is reported once, in one line, and not by each of Orbax's threads as well.
-    for name in ("absl", "asyncio", "concurrent.futures"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
+    _quiet_failed_saves()
     hosts.connect(flags.coordinator_address, flags.num_processes, flags.process_id)
     if not hosts.is_lead():
         logging.getLogger("stylemixer_jax").setLevel(logging.WARNING)
     train(config, flags.workdir or f"runs/{Path(flags.config).stem}", flags.steps, flags.minutes)
     return 0
+
+
+def _quiet_failed_saves() -> None:
+    """A failed save is reported once, in one line, and not by each abandoned write as well."""
+    for name in ("absl", "asyncio", "concurrent.futures"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda x: str(x.exc_value) == "Event loop is closed" or report(x)

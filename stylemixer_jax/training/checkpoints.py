@@ -23,7 +23,7 @@ class Progress(NamedTuple):
 
 class Checkpoint(NamedTuple):
     state: TrainState
-    # The encoder. With it, resuming needs neither the hub nor the model that the run began from.
+    # The encoder or the teacher, so that resuming needs neither the hub nor any model folder.
     frozen: Tensors
     progress: Progress
 
