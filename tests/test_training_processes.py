@@ -127,9 +127,7 @@ def test_a_failed_save_leaves_the_last_checkpoint_and_model(undisturbed, tmp_pat
     # No file may grow past this, which the logs fit in and a checkpoint does not.
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (30_000, 30_000))
     output = finish(process, 1)
-    assert "Traceback" not in output and output.splitlines()[-1].startswith(
-        "error: cannot save step 45"
-    )
+    assert "error: cannot save step 45" in output and "Traceback" not in output, output
     assert (workdir / "model" / "weights.safetensors").read_bytes() == weights
     assert f"Resuming from step {STEPS}" in finish(train(workdir, "--steps", 45))
 

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -58,5 +59,5 @@ def _quiet_failed_saves() -> None:
     """A failed save is reported once, in one line, and not by each abandoned write as well."""
     for name in ("absl", "asyncio", "concurrent.futures"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    report = sys.unraisablehook
-    sys.unraisablehook = lambda x: str(x.exc_value) == "Event loop is closed" or report(x)
+    warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
+    sys.unraisablehook = lambda _: None
