@@ -10,6 +10,7 @@ from stylemixer_jax.training.config import Contextual
 from stylemixer_jax.training.losses import (
     content_loss,
     contextual_loss,
+    mesh_loss,
     relative_style_loss,
     style_loss,
     variation_loss,
@@ -40,6 +41,14 @@ def test_variation_charges_for_a_weave_and_little_for_one_edge():
     rows, columns = np.indices((11, 11))
     pictures = np.float32([(rows + columns) % 2, rows > 4, 0 * rows])[..., None]
     np.testing.assert_allclose(variation_loss(pictures), [2, 0.1, 0], 1e-6)
+
+
+def test_a_mesh_costs_its_whole_variation_and_strokes_little_of_theirs():
+    rng = np.random.default_rng(0)
+    mesh, strokes = np.tile(rng.random((8, 8)), (25, 25))[:193, :193], rng.random((193, 193))
+    pictures = np.float32([mesh, strokes])[..., None]
+    of_mesh, of_strokes = mesh_loss(pictures) / variation_loss(pictures)
+    assert of_mesh == pytest.approx(1, abs=0.05) and of_strokes < 0.15
 
 
 def test_the_papers_contextual_loss_is_its_equation_7():

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from flax import nnx
 from helpers import GOLDEN, relative_error
+from jax.test_util import check_grads
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg import sqrtm
 from scipy.special import softmax
 
-from stylemixer_jax.model import attention
+from stylemixer_jax.model import attention, transport
 from stylemixer_jax.model.conv import Conv
 from stylemixer_jax.model.decoders import ResidualStage
 from stylemixer_jax.model.encoder import _local_contrast
@@ -89,3 +91,24 @@ def test_dinov2_matches_transformers():
         tokens = jax.jit(lambda dino, x: dino(x))(load_dino(), expected["image"][None] / 255)
     assert relative_error(tokens[-1, 0, ..., :16], expected["last"]) < 1e-4
     assert relative_error(tokens[6, 0, ..., :16], expected["middle"]) < 1e-4
+
+
+def test_transport_gives_the_targets_mean_and_covariance_by_the_shortest_way(monkeypatch):
+    monkeypatch.setattr(transport, "VARIANCE_FLOOR", 1e-5)
+    rng = np.random.default_rng(0)
+    x, target = (rng.normal(size=(1, 20, 20, 4)) @ rng.normal(size=(4, 4)) + i for i in (1, 5))
+    valid = rng.random((1, 20, 20)) < 0.7
+    moved = np.asarray(jax.jit(transport.transport)(x, np.float32(valid), target, None))[valid]
+    have, want = (np.cov(y.T, bias=True) for y in (x[valid], target.reshape(-1, 4)))
+    assert relative_error(moved.mean(0), target.mean((0, 1, 2))) < 1e-4
+    assert relative_error(np.cov(moved.T, bias=True), want) < 1e-2
+    # No way is shorter than the Fréchet distance.
+    shortest = np.trace(have + want - 2 * sqrtm(have @ want).real)
+    assert (moved - x[valid]).var(0).sum() == pytest.approx(shortest, rel=1e-2)
+
+
+@pytest.mark.parametrize("side", [1, 2, 6])
+def test_transports_gradient_is_the_finite_difference_even_with_few_positions(side):
+    x, target = np.random.default_rng(side).normal(size=(2, 1, side, side, 8)).astype(np.float32)
+    move = jax.jit(lambda x, target: transport.transport(x, None, target, None))
+    check_grads(move, (x, target), order=1, modes=["rev"], eps=1e-2, rtol=2e-2, atol=2e-2)

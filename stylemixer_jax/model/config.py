@@ -27,6 +27,8 @@ class ModelConfig(Settings, frozen=True):
     style_stride: Count = 1
     # Gives the fused content the style's channel statistics before the two are added.
     align_content: bool = False
+    # Gives their sum the channel covariance that the painting has when it is its own style.
+    match_covariance: bool = False
     # Eq. 9. Without it the identity passes add content and style, as every other pass does.
     amplifier: bool = True
 
@@ -48,3 +50,8 @@ class ModelConfig(Settings, frozen=True):
     def is_distilled(self) -> bool:
         """Whether the encoder is learned, so that training needs a teacher to judge results."""
         return self.encoder == "slim"
+
+    @property
+    def may_be_padded(self) -> bool:
+        """A margin saves compiling but moves the borders' values. The paper's network is exact."""
+        return self.decoder != "mirror"

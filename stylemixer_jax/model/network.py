@@ -12,6 +12,7 @@ from stylemixer_jax.model.decoders import Decoder
 from stylemixer_jax.model.encoder import Encoder
 from stylemixer_jax.model.feature_fusion import FeatureFusion
 from stylemixer_jax.model.statistics import moments, normalize
+from stylemixer_jax.model.transport import transport
 
 # Pixels per position of relu4_1, where matching and merging happen.
 STRIDE = 8
@@ -64,7 +65,11 @@ class Network(nnx.Module):
         if self.config.align_content:
             mean, deviation = moments(style.fused, style.valid)
             fused = normalize(fused, moments(fused, content.valid)) * deviation + mean
-        return fused.astype(reassembled.dtype) + reassembled, confidence
+        merged = fused.astype(reassembled.dtype) + reassembled
+        if self.config.match_covariance:
+            target = style.fused + self.attention.in_place(style.fused)
+            merged = transport(merged, content.valid, target, style.valid)
+        return merged, confidence
 
     def reconstruct(self, picture: Encoding, attend: bool = True) -> Images:
         """An identity pass, through the amplifier (Eq. 9)."""

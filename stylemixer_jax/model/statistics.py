@@ -28,6 +28,14 @@ def moments(x: Maps, valid: Planes | None = None) -> Moments:
     return Moments(mean, jnp.sqrt(variance + 1e-5))
 
 
+def channel_covariance(
+    x: Maps, valid: Planes | None = None
+) -> Float[Array, "batch channels channels"]:
+    x = x - channel_mean(x, valid)
+    share = (1 if valid is None else valid[..., None]) / jnp.maximum(_count(x, valid), 1e-6)
+    return jnp.einsum("byxc,byxd->bcd", share * x, x, precision="highest")
+
+
 def normalize(x: Maps, by: Moments) -> Maps:
     return ((x - by.mean) / by.deviation).astype(x.dtype)
 

@@ -48,9 +48,8 @@ class Encoded:
     @functools.cached_property
     def encoding(self) -> Encoding:
         """Of the canvas and a margin at its right and bottom, which counts for nothing."""
-        # Padding moves the borders' values a little, and the paper's network is to be exact.
-        is_papers = self.engine.model.config.decoder == "mirror"
-        width, height = self.canvas.size if is_papers else rounded_up(self.canvas.size)
+        size = self.canvas.size
+        width, height = rounded_up(size) if self.engine.model.config.may_be_padded else size
         margins = ((0, height - self.canvas.height), (0, width - self.canvas.width), (0, 0))
         valid = padded(to_grid(self.opacity), grid_shape((width, height)))
         return self.engine.encode(np.pad(self.pixels, margins, "reflect"), valid)

@@ -25,8 +25,10 @@ class Losses(Settings, frozen=True):
     content: Weight = 3.0
     style: Weight = 3.0
     contextual: Weight = 3.0
-    # Total variation, which keeps flat areas free of a fine weave.
+    # Total variation, which smooths grain.
     variation: Weight = 0.0
+    # The part of it that repeats every 8 pixels, as upsampling's mesh does.
+    mesh: Weight = 0.0
     # The squared error from the teacher's picture, for a model that has a teacher.
     distillation: Weight = 0.0
     identity_pixels: Weight = 1.0

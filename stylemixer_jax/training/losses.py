@@ -1,4 +1,4 @@
-"""The paper's losses (Section 4.1), and three more. Each gives one float32 value per picture."""
+"""The paper's losses (Section 4.1), and four more. Each gives one float32 value per picture."""
 
 from collections.abc import Iterable
 from typing import TypeAlias
@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from stylemixer_jax.model.arrays import LEVELS, Features, Images, Level, Maps
+from stylemixer_jax.model.conv import cells
+from stylemixer_jax.model.network import STRIDE
 from stylemixer_jax.model.statistics import channel_mean, moments
 from stylemixer_jax.training.config import Contextual, Losses
 
@@ -16,6 +18,8 @@ PerPicture: TypeAlias = Float[Array, " batch"]
 CONTENT_LEVELS: tuple[Level, ...] = ("relu3_1", "relu4_1", "relu5_1")
 # Keeps a pair that is alike to begin with from outweighing the others.
 MIN_STYLE_DISTANCE = 0.02
+# A mesh is looked for in this many areas along each side, since each may have its own.
+MESH_AREAS = 3
 
 
 def content_loss(result: Features, content: Features, floor: float = 0) -> PerPicture:
@@ -63,6 +67,17 @@ def variation_loss(result: Images) -> PerPicture:
     """The mean absolute difference between neighbours, down plus across."""
     steps = (jnp.diff(result.astype(jnp.float32), axis=axis) for axis in (1, 2))
     return _total(jnp.abs(x).mean((1, 2, 3)) for x in steps)
+
+
+def mesh_loss(result: Images) -> PerPicture:
+    """The variation that repeats with the decoder's stride. Strokes average out; a mesh stays."""
+
+    def along(axis: int) -> PerPicture:
+        steps = cells(jnp.diff(result.astype(jnp.float32), axis=axis), STRIDE)
+        areas = (len(steps), MESH_AREAS, MESH_AREAS, steps.shape[-1])
+        return jnp.abs(jax.image.resize(steps, areas, "linear")).mean((1, 2, 3))
+
+    return along(1) + along(2)
 
 
 def distillation_loss(result: Images, taught: Images) -> PerPicture:

@@ -17,6 +17,7 @@ from stylemixer_jax.training.losses import (
     contextual_loss,
     distillation_loss,
     identity_loss,
+    mesh_loss,
     relative_style_loss,
     style_loss,
     variation_loss,
@@ -60,6 +61,8 @@ def objective(
         results = paint(network, encoded)
         if weights.variation:
             terms["variation"] = _sum(pairs.weight, variation_loss(results))
+        if weights.mesh:
+            terms["mesh"] = _sum(pairs.weight, mesh_loss(results))
         if teacher and weights.distillation:
             taught = paint(teacher, teacher.fuse(features))
             terms["distillation"] = _sum(pairs.weight, distillation_loss(results, taught))
