@@ -1,6 +1,7 @@
 """Finds a photo's regions and their styles: k-means, then Eq. 5."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -9,7 +10,7 @@ from PIL import Image
 from stylemixer_jax.fusion.edges import TO_OPPONENT, follow_edges, seam_lengths
 from stylemixer_jax.fusion.regions import carried_distances, region_distances, region_points
 from stylemixer_jax.fusion.voting import tally, vote, vote_for_all
-from stylemixer_jax.model.network import STRIDE
+from stylemixer_jax.model.encoding import STRIDE
 from stylemixer_jax.pipeline.encoding import Photo
 from stylemixer_jax.pipeline.matching import Matches
 from stylemixer_jax.pipeline.options import Options
@@ -17,6 +18,8 @@ from stylemixer_jax.pipeline.resampling import resized, to_grid
 from stylemixer_jax.pipeline.sizes import rounded_up
 
 PAPER_CLUSTERS = 6
+
+Cells: TypeAlias = Float[np.ndarray, "regions rows columns"]
 
 
 class Regions(NamedTuple):
@@ -30,42 +33,62 @@ class Regions(NamedTuple):
 
 
 def find_regions(matches: Matches, options: Options, carried: Regions | None = None) -> Regions:
-    """The attention matcher is the paper's rule. `carried` regions move but keep their styles."""
-    photo, semantic = matches.photo, options.matcher == "semantic"
-    if semantic:
-        appearance, meaning, valid = photo.tokens
-        colors = photo.canvas.resize(valid.shape[::-1], Image.Resampling.BOX)
-        # Appearance and colour keep an object's surroundings out of its cluster.
-        parts = [(meaning, 0.7), (appearance, 0.7), (np.asarray(colors) @ TO_OPPONENT.T, 0.45)]
-    else:
-        parts, valid = [(photo.without_margin(photo.encoding.relu4_1), 1.0)], to_grid(photo.opacity)
-    points = region_points(parts, valid, options.loc_weight)
+    """`carried` regions, from a video's last frame, move but keep their styles."""
+    find = _semantic_regions if options.matcher == "semantic" else _papers_regions
+    return find(matches, options, carried)
 
-    def members(shares: Float[np.ndarray, "regions height width"]) -> np.ndarray:
-        cells = [resized(x, valid.shape[::-1]) if semantic else to_grid(x) for x in shares]
-        return np.stack(cells) * valid
 
-    if carried is None:
-        clusters = options.clusters or max(PAPER_CLUSTERS, len(matches.styles) + 2)
-        distances = region_distances(points, valid, clusters, options.seed)
-    else:
-        distances = carried_distances(points, members(carried.shares))
-    if semantic:
-        # Stretched to one of few shapes, as the tokens were.
-        pixels = np.asarray(photo.canvas.resize(rounded_up(photo.canvas.size)), np.float32) / 255
-        stretched = np.asarray(follow_edges(distances, pixels))
-        shares = np.stack([resized(x, photo.canvas.size) for x in stretched])
-    else:
-        shares = cells_to_canvas(np.asarray(distances).argmin(0), len(distances), photo, options)
+def _papers_regions(matches: Matches, options: Options, carried: Regions | None) -> Regions:
+    photo, valid = matches.photo, to_grid(matches.photo.opacity)
 
-    if carried is not None:
+    def members(shares: Float[np.ndarray, "regions height width"]) -> Cells:
+        return np.stack([to_grid(x) for x in shares]) * valid
+
+    parts = [(photo.without_margin(photo.encoding.relu4_1), 1.0)]
+    known = members(carried.shares) if carried else None
+    distances = _distances(parts, valid, known, len(matches.styles), options)
+    shares = cells_to_canvas(distances.argmin(0), len(distances), photo, options)
+    if carried:
+        return Regions(shares, carried.styles)
+    return Regions(shares, vote(tally(members(shares), matches.confidence(options))))
+
+
+def _semantic_regions(matches: Matches, options: Options, carried: Regions | None) -> Regions:
+    canvas, (appearance, meaning, valid) = matches.photo.canvas, matches.photo.tokens
+
+    def members(shares: Float[np.ndarray, "regions height width"]) -> Cells:
+        return np.stack([resized(x, valid.shape[::-1]) for x in shares]) * valid
+
+    colors = np.asarray(canvas.resize(valid.shape[::-1], Image.Resampling.BOX)) @ TO_OPPONENT.T
+    # Appearance and colour keep an object's surroundings out of its cluster.
+    parts = [(meaning, 0.7), (appearance, 0.7), (colors, 0.45)]
+    known = members(carried.shares) if carried else None
+    distances = _distances(parts, valid, known, len(matches.styles), options)
+    # Stretched to one of few shapes, as the tokens were.
+    pixels = np.asarray(canvas.resize(rounded_up(canvas.size)), np.float32) / 255
+    stretched = np.asarray(follow_edges(distances, pixels))
+    shares = np.stack([resized(x, canvas.size) for x in stretched])
+    if carried:
         return Regions(shares, carried.styles)
     voters = members(shares)
     totals = tally(voters, matches.confidence(options))
-    if not semantic:
-        return Regions(shares, vote(totals))
     seams = np.asarray(seam_lengths(stretched, pixels)) * len(valid) / len(pixels)
     return Regions(shares, vote_for_all(totals, voters.sum((1, 2)), seams))
+
+
+def _distances(
+    parts: Sequence[tuple[Float[np.ndarray, "rows columns _"], float]],
+    valid: Float[np.ndarray, "rows columns"],
+    known: Cells | None,
+    styles: int,
+    options: Options,
+) -> Cells:
+    """From each region's centre: of the `known` regions, or else of those that k-means finds."""
+    points = region_points(parts, valid, options.loc_weight)
+    if known is not None:
+        return np.asarray(carried_distances(points, known))
+    clusters = options.clusters or max(PAPER_CLUSTERS, styles + 2)
+    return np.asarray(region_distances(points, valid, clusters, options.seed))
 
 
 def cells_to_canvas(
