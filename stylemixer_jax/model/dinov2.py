@@ -30,7 +30,9 @@ class Dino(nnx.Module):
         self.embed = nnx.Linear(PATCH * PATCH * 3, width, rngs=rngs)
         self.class_token = nnx.Param(jnp.zeros(width))
         self.positions = nnx.Param(jnp.zeros((1 + config.grid**2, width)))
-        self.blocks = nnx.List(Block(width, config.heads, rngs) for _ in range(config.depth))
+        # Stacked along a leading axis, as one scanned block compiles far sooner than twelve.
+        blocks = [Block(width, config.heads, rngs) for _ in range(config.depth)]
+        self.blocks = jax.tree.map(lambda *leaves: jnp.stack(leaves), *blocks)
         self.norm = nnx.LayerNorm(width, rngs=rngs)
 
     def __call__(self, images: Images) -> Float[Array, "depth batch rows columns width"]:
@@ -47,9 +49,7 @@ class Dino(nnx.Module):
         first = jnp.broadcast_to(self.class_token[...] + positions[0], (batch, 1, x.shape[-1]))
         x = jnp.concatenate([first, x + grid.reshape(rows * columns, -1)], axis=1)
 
-        # One scanned block compiles in a fraction of the time of twelve.
-        stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *self.blocks)
-        _, tokens = jax.lax.scan(lambda x, block: (block(x),) * 2, x, stacked)
+        _, tokens = jax.lax.scan(lambda x, block: (block(x),) * 2, x, self.blocks)
         return self.norm(tokens)[:, :, 1:].reshape(len(tokens), batch, rows, columns, -1)
 
 

@@ -1,5 +1,6 @@
 """Ports DINOv2's weights from the layout of Hugging Face's `transformers`."""
 
+import numpy as np
 from flax import nnx
 
 from stylemixer_jax.model.dinov2 import PATCH, Dino, DinoConfig
@@ -15,7 +16,7 @@ PARTS = {
     "class_token": "embeddings.cls_token",
     "positions": "embeddings.position_embeddings",
     "norm": "layernorm",
-    "blocks": "encoder.layer",
+    "blocks": "encoder.layer.{}",
     "attention_norm": "norm1",
     "query": "attention.attention.query",
     "key": "attention.attention.key",
@@ -35,16 +36,22 @@ def load_dino() -> Dino:
     config = DinoConfig()
     abstract = nnx.eval_shape(lambda: Dino(config, nnx.Rngs(0)))
     ours = {name: x.shape for name, x in tensors_of(abstract).items()}
-    names = {name: ".".join(PARTS.get(part, part) for part in name.split(".")) for name in ours}
-    shapes = {name: shape[::-1] for name, shape in ours.items()} | {
+    special = {
         "embed.kernel": (config.width, 3, PATCH, PATCH),
         "class_token": (1, 1, config.width),
         "positions": (1, *ours["positions"]),
     }
-    theirs = load_pretrained(Pretrained(REPOSITORY, {names[n]: shapes[n] for n in ours}, DIGEST))
+    sources: dict[str, list[str]] = {}
+    shapes: dict[str, tuple[int, ...]] = {}
+    for name, shape in ours.items():
+        pattern = ".".join(PARTS.get(part, part) for part in name.split("."))
+        count, *each = shape if name.startswith("blocks.") else (1, *shape)
+        sources[name] = [pattern.format(block) for block in range(count)]
+        shapes |= dict.fromkeys(sources[name], special.get(name, tuple(each[::-1])))
+    theirs = load_pretrained(Pretrained(REPOSITORY, shapes, DIGEST))
 
     tensors: Tensors = {}
     for name, shape in ours.items():
-        x = theirs[names[name]]
-        tensors[name] = (from_torch_layout(x) if name.endswith("kernel") else x).reshape(shape)
+        port = from_torch_layout if name.endswith("kernel") else np.asarray
+        tensors[name] = np.stack([port(theirs[x]) for x in sources[name]]).reshape(shape)
     return filled(abstract, tensors)
