@@ -32,7 +32,7 @@ def computed(model):
     def forward(tensors, content, style):
         network = network_from(model.config, tensors)
         photo, painting = network.encode(content), network.encode(style)
-        reassembled, confidence = network.reassemble(photo, painting)
+        reassembled, confidence = network.attention(photo, painting)
         return {f"style_{level}": x[..., :4] for level, x in network.encoder(style).items()} | {
             "content_fused": photo.fused[..., :32],
             "style_fused": painting.fused[..., :32],

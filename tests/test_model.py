@@ -19,11 +19,14 @@ from stylemixer_jax.model.statistics import moments
 from stylemixer_jax.weights.dinov2 import load_dino
 
 
+def reflected(x, size):
+    margins = (size // 2, size // 2)
+    return np.pad(x, ((0, 0), margins, margins, (0, 0)), "reflect")
+
+
 def unfold(x, size):
     """Batch, height, width, channels, then the patch's two axes."""
-    margins = (size // 2, size // 2)
-    padded = np.pad(x, ((0, 0), margins, margins, (0, 0)), "reflect")
-    return sliding_window_view(padded, (size, size), (1, 2))
+    return sliding_window_view(reflected(x, size), (size, size), (1, 2))
 
 
 @pytest.mark.parametrize("shape", [(2, 9, 14), (1, 1, 3), (2, 131, 127)])
@@ -47,7 +50,7 @@ def test_attention_is_the_unfolded_formula(size, block_scores, monkeypatch):
     scores = patches[0] @ patches[1].swapaxes(1, 2)
     weights = softmax(scores, -1)
     reassembled, confidence = jax.jit(lambda *x: attention.patch_attention(*x))(
-        queries, keys, values, scales.ravel()
+        reflected(queries, size), reflected(keys, size), values, scales.ravel()
     )
     expected = weights @ values.reshape(2, -1, 4)
     assert relative_error(reassembled, expected.reshape(2, 11, 5, 4)) < 1e-5
@@ -55,7 +58,7 @@ def test_attention_is_the_unfolded_formula(size, block_scores, monkeypatch):
 
 
 def test_attention_takes_nothing_from_invalid_positions():
-    maps = np.random.default_rng(0).normal(size=(1, 4, 4, 8))
+    maps = 30 * np.random.default_rng(0).normal(size=(1, 6, 6, 8))
     valid = np.float32(np.indices((1, 4, 4))[2] < 2)
     values = np.where(valid, 1.0, 100.0)[..., None]
     reassembled, _ = jax.jit(attention.patch_attention)(maps, maps, values, np.full(9, 0.5), valid)
@@ -75,12 +78,14 @@ def test_moments_are_those_of_the_valid_positions():
 def test_upsampling_leaves_no_mesh_on_a_flat_map(last):
     stage = ResidualStage(4, 0, 3, "pytorch", nnx.Rngs(0), last)
     stage.up.bias[...] = jnp.arange(12.0)
-    assert np.ptp(np.asarray(stage(jnp.ones((1, 4, 4, 4)))), axis=(1, 2)).max() < 1e-5
+    assert np.ptp(np.asarray(stage(jnp.ones((1, 4, 4, 4)), None)), axis=(1, 2)).max() < 1e-5
 
 
 def test_the_slim_encoder_sees_faint_shapes_like_bold_ones():
     stripes = np.float32(np.indices((1, 32, 32, 3))[2] % 4 < 2) - 0.5
-    faint, bold, flat = (_local_contrast(jnp.asarray(0.5 + x * stripes), 8) for x in (0.2, 1, 0))
+    faint, bold, flat = (
+        _local_contrast(jnp.asarray(0.5 + x * stripes), 8, None) for x in (0.2, 1, 0)
+    )
     assert relative_error(bold, 2 * stripes[..., :1]) < 0.03
     assert relative_error(faint, bold) < 0.1 and np.abs(flat).max() < 1e-4
 

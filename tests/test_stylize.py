@@ -10,9 +10,11 @@ from helpers import difference
 from PIL import Image, ImageFilter
 
 from stylemixer_jax import StyleMixer, StyleMixerError
+from stylemixer_jax.model.network import Network
 from stylemixer_jax.pipeline import finishing, sizes
 from stylemixer_jax.pipeline.options import Options
 from stylemixer_jax.weights.folder import load_model
+from stylemixer_jax.weights.tensors import network_from
 
 LEFT = np.tile(np.arange(96) < 48, (64, 1))
 STRATEGIES = [
@@ -73,6 +75,16 @@ def test_pictures_of_like_sizes_share_their_compilations(toy, photo, styles, cap
         for size in ((90, 61), (65, 33), (127, 64)):
             toy.stylize(photo.resize(size), styles[:2])
     assert "Compiling" not in caplog.text
+
+
+@pytest.mark.parametrize("name", ["toy", "tiny"])
+def test_the_margin_does_not_change_the_picture(name, toy_folder, photo, paintings):
+    model = load_model(toy_folder if name == "toy" else name)
+    content, style = photo.resize((83, 41)), paintings[0].resize((70, 35))
+    network = network_from(model.config, model.tensors)
+    unpadded = jax.jit(Network.__call__)(network, *(np.array([x]) / 255 for x in (content, style)))
+    padded = StyleMixer(model).stylize(content, style, style_size=0).image
+    assert np.abs(255 * unpadded[0].clip(0, 1) - np.asarray(padded)).max() < 1
 
 
 def test_size_options(toy, photo, styles):

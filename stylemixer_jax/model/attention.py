@@ -10,9 +10,11 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from stylemixer_jax.model.arrays import Maps, Planes
+from stylemixer_jax.model.borders import pad
 from stylemixer_jax.model.config import ModelConfig
-from stylemixer_jax.model.conv import Conv, Initialization, pad
+from stylemixer_jax.model.conv import Conv, Initialization
 from stylemixer_jax.model.encoder import LAYOUTS
+from stylemixer_jax.model.encoding import Encoding
 from stylemixer_jax.model.strips import in_strips
 
 # Scores held at a time for one picture: memory grows with the photo, not photo × painting.
@@ -36,17 +38,16 @@ class PatchAttention(nnx.Module):
             self.output.kernel[...] = self.value.kernel[...].swapaxes(2, 3)
             self.offset_scales[...] *= 0.48 / config.patch_size
 
-    def __call__(
-        self, content: Maps, style: Maps, fused_style: Maps, style_valid: Planes | None = None
-    ) -> tuple[Maps, Planes]:
-        """The reassembled style and its confidence, from the normalised relu4_1 of both."""
+    def __call__(self, content: Encoding, style: Encoding) -> tuple[Maps, Planes]:
+        """The style's features laid out like the content (Eq. 3), and the confidence (Eq. 4)."""
         sampled = np.s_[:, :: self.style_stride, :: self.style_stride]
+        reach = _reach(self.offset_scales[...])
         reassembled, confidence = patch_attention(
-            self.theta(content),
-            self.phi(style[sampled]),
-            self.value(fused_style[sampled]),
+            pad(self.theta(content.normalized), reach, content.extent),
+            pad(self.phi(style.normalized[sampled]), reach, style.extent),
+            self.value(style.fused[sampled]),
             self.offset_scales[...],
-            None if style_valid is None else style_valid[sampled],
+            None if style.valid is None else style.valid[sampled],
         )
         return self.output(reassembled), confidence
 
@@ -62,10 +63,11 @@ def patch_attention(
     offset_scales: Float[Array, " offsets"],
     key_valid: Planes | None = None,
 ) -> tuple[Maps, Planes]:
-    """Eq. 2 to 4: the attention map, the reassembled values and the confidence."""
-    margin = math.isqrt(len(offset_scales)) // 2
-    keys, values = pad(keys, margin), jax.lax.collapse(values, 1, 3)
-    prior = 0.0 if key_valid is None else jnp.log(key_valid + 1e-30).reshape(len(keys), 1, 1, -1)
+    """Eq. 2 to 4, for padded queries and keys: the reassembled values and the confidence."""
+    values = jax.lax.collapse(values, 1, 3)
+    prior = (
+        0.0 if key_valid is None else jnp.log(key_valid).clip(-1e30).reshape(len(keys), 1, 1, -1)
+    )
 
     def attend(block: Maps) -> tuple[Maps, Planes]:
         scores = patch_scores(block, keys, offset_scales)
@@ -73,7 +75,8 @@ def patch_attention(
         reassembled = jnp.einsum("byxk,bkc->byxc", attention.astype(values.dtype), values)
         return reassembled, (scores * attention).sum(-1)
 
-    return in_strips(attend, pad(queries, margin), margin, max(BLOCK_SCORES // values.shape[1], 1))
+    positions = max(BLOCK_SCORES // values.shape[1], 1)
+    return in_strips(attend, queries, _reach(offset_scales), positions)
 
 
 def patch_scores(
@@ -94,3 +97,7 @@ def patch_scores(
         for i, (y, x) in enumerate(offsets)
     )
     return jnp.reshape(scores, (batch, h, w, kh * kw))
+
+
+def _reach(offset_scales: Float[Array, " offsets"]) -> int:
+    return math.isqrt(len(offset_scales)) // 2

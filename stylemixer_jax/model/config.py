@@ -50,8 +50,3 @@ class ModelConfig(Settings, frozen=True):
     def is_distilled(self) -> bool:
         """Whether the encoder is learned, so that training needs a teacher to judge results."""
         return self.encoder == "slim"
-
-    @property
-    def may_be_padded(self) -> bool:
-        """A margin saves compiling but moves the borders' values. The paper's network is exact."""
-        return self.decoder != "mirror"

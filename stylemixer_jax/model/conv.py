@@ -11,10 +11,10 @@ from jaxtyping import Array, Float
 
 from stylemixer_jax.model import winograd
 from stylemixer_jax.model.arrays import Maps
+from stylemixer_jax.model.borders import Extent, Padding, cells, pad
 from stylemixer_jax.model.strips import in_strips
 
 Initialization = Literal["pytorch", "kaiming", "orthogonal", "zeros"]
-Padding = Literal["reflect", "constant"]
 
 KERNEL_INITIALIZERS = {
     "pytorch": nnx.initializers.variance_scaling(1 / 3, "fan_in", "uniform"),
@@ -43,13 +43,13 @@ class Conv(nnx.Module):
         )
         self.transformed: Float[Array, "36 inputs outputs"] | None = nnx.data(None)
 
-    def __call__(self, x: Maps, padding: Padding = "reflect") -> Maps:
+    def __call__(self, x: Maps, extent: Extent = None, padding: Padding = "reflect") -> Maps:
         kernel, bias = self.kernel[...].astype(x.dtype), self.bias[...].astype(x.dtype)
         size, _, _, outputs = kernel.shape
         if size != 3:
-            return cells(x, size) @ kernel.reshape(-1, outputs) + bias
+            return cells(x, size, extent) @ kernel.reshape(-1, outputs) + bias
         # Accelerator libraries choose a fast algorithm themselves; XLA's CPU backend does not.
-        padded = pad(x, 1, padding)
+        padded = pad(x, 1, extent, padding)
         return jax.lax.platform_dependent(padded, kernel, cpu=self._on_cpu, default=_direct) + bias
 
     def freeze(self) -> None:
@@ -66,10 +66,6 @@ class Conv(nnx.Module):
         else:
             convolve = functools.partial(winograd.convolve, self.transformed)
         return in_strips(convolve, padded, 1, STRIP_POSITIONS)
-
-
-def pad(x: Maps, margin: int, padding: Padding = "reflect") -> Maps:
-    return jnp.pad(x, ((0, 0), (margin, margin), (margin, margin), (0, 0)), mode=padding)
 
 
 def _direct(padded: Maps, kernel: Float[Array, "3 3 channels out"]) -> Maps:
@@ -91,12 +87,3 @@ def _unfolded(kernel: Float[Array, "3 3 channels out"], padded: Maps) -> Maps:
         return jnp.concatenate([padded[w] for w in windows], -1) @ kernel.reshape(-1, outputs)
     spread = jnp.split(padded @ jnp.moveaxis(kernel, 2, 0).reshape(inputs, -1), 9, axis=-1)
     return jnp.asarray(sum(part[w] for part, w in zip(spread, windows, strict=True)))
-
-
-def cells(x: Maps, size: int) -> Maps:
-    """Moves each `size`×`size` cell into the channels, rounding the map's size up."""
-    batch, height, width, channels = x.shape
-    x = jnp.pad(x, ((0, 0), (0, -height % size), (0, -width % size), (0, 0)), mode="edge")
-    rows, columns = x.shape[1] // size, x.shape[2] // size
-    x = x.reshape(batch, rows, size, columns, size, channels)
-    return x.swapaxes(2, 3).reshape(batch, rows, columns, -1)

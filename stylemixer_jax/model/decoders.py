@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from stylemixer_jax.model.arrays import Images, Maps
+from stylemixer_jax.model.borders import Extent, pad
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.model.conv import Conv, Initialization
 
@@ -35,9 +36,9 @@ class Decoder(nnx.Module):
             ]
         self.stages = nnx.List(stages)
 
-    def __call__(self, x: Maps) -> Images:
+    def __call__(self, x: Maps, extent: Extent = None) -> Images:
         for stage in self.stages:
-            x = stage(x)
+            x = stage(x, extent)
         return x
 
 
@@ -56,14 +57,14 @@ class MirrorStage(nnx.Module):
         self.after = nnx.List(Conv(i, o, 3, init, rngs) for i, o in itertools.pairwise(after))
         self.last = last
 
-    def __call__(self, x: Maps) -> Maps:
+    def __call__(self, x: Maps, extent: Extent) -> Maps:
         for conv in self.before:
-            x = jax.nn.relu(conv(x))
+            x = jax.nn.relu(conv(x, extent))
         x = x.repeat(2, axis=1).repeat(2, axis=2)
         *hidden, final = self.after
         for conv in hidden:
-            x = jax.nn.relu(conv(x))
-        return final(x) if self.last else jax.nn.relu(final(x))
+            x = jax.nn.relu(conv(x, extent))
+        return final(x, extent) if self.last else jax.nn.relu(final(x, extent))
 
 
 class ResidualStage(nnx.Module):
@@ -82,13 +83,15 @@ class ResidualStage(nnx.Module):
         self.up = Conv(width, 4 * outputs, 3, "zeros" if last else init, rngs)
         self.last = last
 
-    def __call__(self, x: Maps) -> Maps:
+    def __call__(self, x: Maps, extent: Extent) -> Maps:
         for block in self.blocks:
-            x = block(x)
+            x = block(x, extent)
         batch, height, width, _ = x.shape
-        x = self.up(x).reshape(batch, height, width, 2, 2, -1)
+        x = self.up(x, extent).reshape(batch, height, width, 2, 2, -1)
         x = x.swapaxes(2, 3).reshape(batch, 2 * height, 2 * width, -1)
-        return _low_pass(x, OUTPUT_LOW_PASS) + 0.5 if self.last else _low_pass(x, BOX)
+        if self.last:
+            return _low_pass(x, OUTPUT_LOW_PASS, extent) + 0.5
+        return _low_pass(x, BOX, extent)
 
 
 class ResidualBlock(nnx.Module):
@@ -96,13 +99,14 @@ class ResidualBlock(nnx.Module):
         self.first = Conv(width, width, 3, init, rngs)
         self.second = Conv(width, width, 3, "zeros", rngs)
 
-    def __call__(self, x: Maps) -> Maps:
-        return x + self.second(jax.nn.relu(self.first(x)))
+    def __call__(self, x: Maps, extent: Extent) -> Maps:
+        return x + self.second(jax.nn.relu(self.first(x, extent)), extent)
 
 
-def _low_pass(x: Maps, taps: tuple[float, ...]) -> Maps:
+def _low_pass(x: Maps, taps: tuple[float, ...], extent: Extent) -> Maps:
     _, height, width, _ = x.shape
-    margins = ((len(taps) - 1) // 2, len(taps) // 2)
-    x = jnp.pad(x, ((0, 0), margins, margins, (0, 0)), mode="reflect")
+    # An even number of taps reaches one further ahead than back.
+    start = 1 - len(taps) % 2
+    x = pad(x, len(taps) // 2, extent)[:, start:, start:]
     x = jnp.asarray(sum(tap * x[:, i : i + height] for i, tap in enumerate(taps)))
     return jnp.asarray(sum(tap * x[:, :, i : i + width] for i, tap in enumerate(taps)))

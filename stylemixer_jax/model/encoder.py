@@ -7,8 +7,9 @@ import jax.numpy as jnp
 from flax import nnx
 
 from stylemixer_jax.model.arrays import LEVELS, Features, Images, Level, Maps
+from stylemixer_jax.model.borders import Extent, Padding, cells, lengths, pad
 from stylemixer_jax.model.config import EncoderName
-from stylemixer_jax.model.conv import Conv, Padding, cells
+from stylemixer_jax.model.conv import Conv
 
 # Anything fainter is taken for noise.
 FAINTEST_CONTRAST = 0.01
@@ -46,37 +47,46 @@ class Encoder(nnx.Module):
         # and leaves the published weights as they are.
         self.scales = nnx.List(nnx.Param(jnp.ones(width)) for width in widths)
 
-    def __call__(self, images: Images, padding: Padding = "reflect") -> Features:
+    def __call__(
+        self, images: Images, extent: Extent = None, padding: Padding = "reflect"
+    ) -> Features:
         """Every level. Under `jax.jit`, layers beyond the last level in use cost nothing."""
         features: dict[Level, Maps] = {}
-        contrasts = [_local_contrast(images, size) for size in self.contrast_sizes]
+        contrasts = [_local_contrast(images, size, extent) for size in self.contrast_sizes]
         x = jnp.concatenate([self.input(images), *contrasts], axis=-1)
         for level, block, scale in zip(LEVELS, self.blocks, self.scales, strict=True):
             if not block:
-                x = cells(x, 2)
+                x = cells(x, 2, extent)
                 continue
             first, *rest = block
-            x = jax.nn.relu(first(_max_pool(x) if features else x, padding))
+            x = jax.nn.relu(first(_max_pool(x, extent) if features else x, extent, padding))
             features[level] = x * scale[...].astype(x.dtype)
             for conv in rest:
-                x = jax.nn.relu(conv(x, padding))
+                x = jax.nn.relu(conv(x, extent, padding))
         return features
 
 
-def _local_contrast(images: Images, size: int) -> Maps:
+def _local_contrast(images: Images, size: int, extent: Extent) -> Maps:
     """Brings faint shapes of about `size` pixels out like bold ones, as VGG does by its depth."""
 
     def smooth(x: Maps) -> Maps:
-        return jax.image.resize(cells(x, size).mean(-1, keepdims=True), x.shape, "linear")
+        coarse = pad(cells(x, size, extent).mean(-1, keepdims=True), 0, extent, "edge")
+        batch, rows, columns, _ = coarse.shape
+        fine = jax.image.resize(coarse, (batch, rows * size, columns * size, 1), "linear")
+        return fine[:, : x.shape[1], : x.shape[2]]
 
     grey = images.mean(-1, keepdims=True)
     detail = grey - smooth(grey)
     return detail / (smooth(jnp.abs(detail)) + FAINTEST_CONTRAST)
 
 
-def _max_pool(x: Maps) -> Maps:
+def _max_pool(x: Maps, extent: Extent) -> Maps:
     """2×2 pooling that rounds sizes up. Zeros are safe padding after a ReLU."""
     batch, height, width, channels = x.shape
+    if extent is not None:
+        rows, columns = lengths(x, extent)
+        inside = (jnp.arange(height) < rows)[:, None] & (jnp.arange(width) < columns)
+        x = jnp.where(inside[..., None], x, 0)
     x = jnp.pad(x, ((0, 0), (0, height % 2), (0, width % 2), (0, 0)))
     x = x.reshape(batch, x.shape[1] // 2, 2, x.shape[2] // 2, 2, channels)
     x = jnp.maximum(x[:, :, 0], x[:, :, 1])

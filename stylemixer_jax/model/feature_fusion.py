@@ -2,11 +2,10 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float
 
 from stylemixer_jax.model.arrays import LEVELS, Features, Maps, Planes
+from stylemixer_jax.model.borders import Extent, lengths
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.model.conv import KERNEL_INITIALIZERS, Conv
 from stylemixer_jax.model.encoder import LAYOUTS
@@ -28,26 +27,24 @@ class FeatureFusion(nnx.Module):
         self.excite = nnx.Param(KERNEL_INITIALIZERS[init](rngs.params(), (width // 2, width)))
         self.smooth = Conv(width, config.channels, 3, init, rngs)
 
-    def __call__(self, features: Features, valid: Planes | None = None) -> Maps:
-        stacked = self.concatenate(features)
-        return self.fuse(stacked, channel_mean(stacked, valid))
-
-    def concatenate(self, features: Features) -> Maps:
-        """All levels side by side, at relu4_1's size."""
-        _, height, width, _ = features["relu4_1"].shape
-        maps = [conv(features[lv]) for conv, lv in zip(self.laterals, self.levels, strict=True)]
-        return jnp.concatenate([_resize(_resize(x, height, 1), width, 2) for x in maps], axis=-1)
-
-    def fuse(self, stacked: Maps, mean: Float[Array, "batch 1 1 channels"]) -> Maps:
-        """Squeeze-and-excitation from the whole picture's `mean`, then the 3×3 convolution."""
-        gate = jax.nn.sigmoid(jax.nn.relu(mean @ self.squeeze[...]) @ self.excite[...])
-        return self.smooth(stacked * gate.astype(stacked.dtype))
+    def __call__(self, features: Features, valid: Planes | None, extent: Extent) -> Maps:
+        """The levels side by side at relu4_1's size, squeezed and excited, then convolved."""
+        maps = (
+            _resized(lateral(features[level], extent), features["relu4_1"], extent)
+            for lateral, level in zip(self.laterals, self.levels, strict=True)
+        )
+        stacked = jnp.concatenate(list(maps), axis=-1)
+        squeezed = jax.nn.relu(channel_mean(stacked, valid) @ self.squeeze[...])
+        gate = jax.nn.sigmoid(squeezed @ self.excite[...])
+        return self.smooth(stacked * gate.astype(stacked.dtype), extent)
 
 
-def _resize(x: Maps, size: int, axis: int) -> Maps:
+def _resized(x: Maps, like: Maps, extent: Extent) -> Maps:
     """Linear interpolation with aligned corners and no antialiasing, unlike `jax.image`'s."""
-    if x.shape[axis] == size:
-        return x
-    positions = np.linspace(0, x.shape[axis] - 1, size)
-    weights = np.maximum(1 - np.abs(positions[:, None] - np.arange(x.shape[axis])), 0)
-    return jnp.moveaxis(jnp.tensordot(jnp.asarray(weights, x.dtype), x, (1, axis)), 0, axis)
+    steps = (lengths(x, extent) - 1) / jnp.maximum(lengths(like, extent) - 1, 1)
+    for axis, step in zip((1, 2), steps, strict=True):
+        if x.shape[axis] != like.shape[axis]:
+            positions = step * jnp.arange(like.shape[axis])
+            weights = jnp.maximum(1 - jnp.abs(positions[:, None] - jnp.arange(x.shape[axis])), 0)
+            x = jnp.moveaxis(jnp.tensordot(weights.astype(x.dtype), x, (1, axis)), 0, axis)
+    return x

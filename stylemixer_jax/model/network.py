@@ -1,33 +1,18 @@
 """The whole network (Figure 2), as stages that training and inference put together."""
 
-from typing import NamedTuple
-
 import jax.numpy as jnp
 from flax import nnx
 
 from stylemixer_jax.model.arrays import Features, Images, Maps, Planes
 from stylemixer_jax.model.attention import PatchAttention
+from stylemixer_jax.model.borders import Extent, in_whole_cells
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.model.decoders import Decoder
 from stylemixer_jax.model.encoder import Encoder
+from stylemixer_jax.model.encoding import Encoding
 from stylemixer_jax.model.feature_fusion import FeatureFusion
 from stylemixer_jax.model.statistics import moments, normalize
 from stylemixer_jax.model.transport import transport
-
-# Pixels per position of relu4_1, where matching and merging happen.
-STRIDE = 8
-
-
-class Encoding(NamedTuple):
-    """All that later stages need of a photo or a painting, at relu4_1's size."""
-
-    relu4_1: Maps
-    fused: Maps
-    valid: Planes | None
-
-    @property
-    def normalized(self) -> Maps:
-        return normalize(self.relu4_1, moments(self.relu4_1, self.valid))
 
 
 class Network(nnx.Module):
@@ -47,20 +32,20 @@ class Network(nnx.Module):
             merged = alpha * merged + (1 - alpha) * self.merge(photo, photo)[0]
         return self.decoder(merged)[:, : content.shape[1], : content.shape[2]]
 
-    def encode(self, images: Images, valid: Planes | None = None) -> Encoding:
-        """`valid`, at relu4_1's size, is how much each position counts in statistics."""
-        return self.fuse(self.encoder(images), valid)
+    def encode(
+        self, images: Images, valid: Planes | None = None, extent: Extent = None
+    ) -> Encoding:
+        return self.fuse(self.encoder(images, extent), valid, extent)
 
-    def fuse(self, features: Features, valid: Planes | None = None) -> Encoding:
-        return Encoding(features["relu4_1"], self.fusion(features, valid), valid)
-
-    def reassemble(self, content: Encoding, style: Encoding) -> tuple[Maps, Planes]:
-        """The style's features laid out like the content (Eq. 3), and the confidence (Eq. 4)."""
-        return self.attention(content.normalized, style.normalized, style.fused, style.valid)
+    def fuse(
+        self, features: Features, valid: Planes | None = None, extent: Extent = None
+    ) -> Encoding:
+        relu4_1, fused = features["relu4_1"], self.fusion(features, valid, extent)
+        return Encoding(relu4_1, fused, valid, in_whole_cells(relu4_1, extent))
 
     def merge(self, content: Encoding, style: Encoding) -> tuple[Maps, Planes]:
         """The decoder's input for one style, and that style's confidence."""
-        reassembled, confidence = self.reassemble(content, style)
+        reassembled, confidence = self.attention(content, style)
         fused = content.fused
         if self.config.align_content:
             mean, deviation = moments(style.fused, style.valid)
@@ -74,7 +59,7 @@ class Network(nnx.Module):
     def reconstruct(self, picture: Encoding, attend: bool = True) -> Images:
         """An identity pass, through the amplifier (Eq. 9)."""
         if attend:
-            reassembled, _ = self.reassemble(picture, picture)
+            reassembled, _ = self.attention(picture, picture)
         else:
             reassembled = self.attention.in_place(picture.fused)
         if self.config.amplifier:

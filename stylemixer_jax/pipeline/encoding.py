@@ -9,7 +9,7 @@ from PIL import Image
 
 from stylemixer_jax.model.arrays import Maps, Planes
 from stylemixer_jax.model.dinov2 import PATCH
-from stylemixer_jax.model.network import Encoding
+from stylemixer_jax.model.encoding import Encoding
 from stylemixer_jax.pipeline.engine import Engine
 from stylemixer_jax.pipeline.resampling import grid_shape, padded, resized, to_grid
 from stylemixer_jax.pipeline.sizes import Size, rounded_up, token_grid
@@ -48,11 +48,11 @@ class Encoded:
     @functools.cached_property
     def encoding(self) -> Encoding:
         """Of the canvas and a margin at its right and bottom, which counts for nothing."""
-        size = self.canvas.size
-        width, height = rounded_up(size) if self.engine.model.config.may_be_padded else size
+        width, height = rounded_up(self.canvas.size)
         margins = ((0, height - self.canvas.height), (0, width - self.canvas.width), (0, 0))
         valid = padded(to_grid(self.opacity), grid_shape((width, height)))
-        return self.engine.encode(np.pad(self.pixels, margins, "reflect"), valid)
+        extent = np.array([self.canvas.height / height, self.canvas.width / width], np.float32)
+        return self.engine.encode(np.pad(self.pixels, margins), valid, extent)
 
     def without_margin(self, maps: Maps | Planes) -> Float[np.ndarray, "rows columns ..."]:
         rows, columns = grid_shape(self.canvas.size)

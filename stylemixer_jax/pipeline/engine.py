@@ -9,9 +9,11 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from stylemixer_jax.model.arrays import Images, Maps, Planes
+from stylemixer_jax.model.borders import Extent
 from stylemixer_jax.model.conv import Conv
 from stylemixer_jax.model.dinov2 import Dino
-from stylemixer_jax.model.network import Encoding, Network
+from stylemixer_jax.model.encoding import Encoding
+from stylemixer_jax.model.network import Network
 from stylemixer_jax.weights.dinov2 import load_dino
 from stylemixer_jax.weights.folder import Model
 from stylemixer_jax.weights.tensors import network_from
@@ -30,16 +32,19 @@ class Engine:
         self._network = jax.device_put(network, device)
 
     def encode(
-        self, pixels: Float[np.ndarray, "height width 3"], valid: Float[np.ndarray, "rows columns"]
+        self,
+        pixels: Float[np.ndarray, "height width 3"],
+        valid: Float[np.ndarray, "rows columns"],
+        extent: Float[np.ndarray, "2"],
     ) -> Encoding:
-        return _encode(self._network, pixels[None], valid[None])
+        return _encode(self._network, pixels[None], valid[None], extent)
 
     def merge(self, photo: Encoding, style: Encoding) -> tuple[Maps, Planes]:
         # A style is encoded once, on one device, and used on all.
         return _merge(self._network, photo, jax.device_put(style, self._device))
 
-    def decode(self, merged: Maps) -> Float[np.ndarray, "height width 3"]:
-        return np.asarray(_decode(self._network, merged))[0]
+    def decode(self, merged: Maps, extent: Extent) -> Float[np.ndarray, "height width 3"]:
+        return np.asarray(_decode(self._network, merged, extent))[0]
 
     def tokens(
         self, pixels: Float[np.ndarray, "height width 3"]
@@ -57,8 +62,8 @@ _merge = jax.jit(Network.merge)
 
 
 @jax.jit
-def _decode(network: Network, merged: Maps) -> Images:
-    return network.decoder(merged)
+def _decode(network: Network, merged: Maps, extent: Extent) -> Images:
+    return network.decoder(merged, extent)
 
 
 @jax.jit

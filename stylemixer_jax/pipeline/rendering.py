@@ -52,7 +52,8 @@ class Renderer:
         photo = self.matches.photo
         if self._alpha < 1:
             merged = self._alpha * merged + (1 - self._alpha) * self.matches.merged(photo)
-        return photo.engine.decode(merged)[: photo.canvas.height, : photo.canvas.width]
+        pixels = photo.engine.decode(merged, photo.encoding.extent)
+        return pixels[: photo.canvas.height, : photo.canvas.width]
 
 
 @jax.jit

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from PIL import Image
 
-from stylemixer_jax.model.network import STRIDE
+from stylemixer_jax.model.encoding import STRIDE
 from stylemixer_jax.pipeline.sizes import Size
 
 

@@ -9,7 +9,8 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, UInt8
 
 from stylemixer_jax.model.arrays import Features, Images
-from stylemixer_jax.model.network import Encoding, Network
+from stylemixer_jax.model.encoding import Encoding
+from stylemixer_jax.model.network import Network
 from stylemixer_jax.training.config import Contextual, Losses
 from stylemixer_jax.training.losses import (
     PerPicture,

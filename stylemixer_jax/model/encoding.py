@@ -1,0 +1,24 @@
+"""All that later stages need of a photo or a painting."""
+
+from typing import NamedTuple
+
+from stylemixer_jax.model.arrays import Maps, Planes
+from stylemixer_jax.model.borders import Extent
+from stylemixer_jax.model.statistics import moments, normalize
+
+# Pixels per position of relu4_1, where matching and merging happen.
+STRIDE = 8
+
+
+class Encoding(NamedTuple):
+    """Every map has relu4_1's size."""
+
+    relu4_1: Maps
+    fused: Maps
+    # How much each position counts in statistics and as a key. A margin counts for nothing.
+    valid: Planes | None
+    extent: Extent
+
+    @property
+    def normalized(self) -> Maps:
+        return normalize(self.relu4_1, moments(self.relu4_1, self.valid))
