@@ -18,6 +18,7 @@ from stylemixer_jax.pipeline.resampling import resized, to_grid
 from stylemixer_jax.pipeline.sizes import rounded_up
 
 PAPER_CLUSTERS = 6
+PREFERENCE_WEIGHT = 7.0
 
 Cells: TypeAlias = Float[np.ndarray, "regions rows columns"]
 
@@ -62,6 +63,10 @@ def _semantic_regions(matches: Matches, options: Options, carried: Regions | Non
     colors = np.asarray(canvas.resize(valid.shape[::-1], Image.Resampling.BOX)) @ TO_OPPONENT.T
     # Appearance and colour keep an object's surroundings out of its cluster.
     parts = [(meaning, 0.7), (appearance, 0.7), (colors, 0.45)]
+    # The more the paintings differ in what they suit, the less a region may straddle them.
+    confidence = matches.confidence(options)
+    preference = np.moveaxis(confidence - confidence.mean(0), 0, -1)
+    parts.append((preference, PREFERENCE_WEIGHT * np.sqrt((preference**2).sum(-1).mean())))
     known = members(carried.shares) if carried else None
     distances = _distances(parts, valid, known, len(matches.styles), options)
     # Stretched to one of few shapes, as the tokens were.
@@ -71,7 +76,7 @@ def _semantic_regions(matches: Matches, options: Options, carried: Regions | Non
     if carried:
         return Regions(shares, carried.styles)
     voters = members(shares)
-    totals = tally(voters, matches.confidence(options))
+    totals = tally(voters, confidence)
     seams = np.asarray(seam_lengths(stretched, pixels)) * len(valid) / len(pixels)
     return Regions(shares, vote_for_all(totals, voters.sum((1, 2)), seams))
 
