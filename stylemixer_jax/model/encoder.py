@@ -65,6 +65,14 @@ class Encoder(nnx.Module):
                 x = jax.nn.relu(conv(x, extent, padding))
         return features
 
+    def as_published(self, features: Features) -> Features:
+        """Undoes the scaling of each channel against the others of its level."""
+        sizes = (1 / scale[...] for scale in self.scales)
+        return {
+            level: features[level] * (size / jnp.sqrt((size**2).mean()))
+            for level, size in zip(LEVELS, sizes, strict=True)
+        }
+
 
 def _local_contrast(images: Images, size: int, extent: Extent) -> Maps:
     """Brings faint shapes of about `size` pixels out like bold ones, as VGG does by its depth."""

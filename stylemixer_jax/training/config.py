@@ -35,6 +35,8 @@ class Losses(Settings, frozen=True):
     identity_features: Weight = 50.0
     # Measures the style's distance as a share of the photo's, so that every pair counts alike.
     relative_style: bool = False
+    # The style loss weighs channels as the published VGG does, and not all alike.
+    published_channels: bool = False
     # Results are judged at this scale. Below 1, patterns that only fool VGG earn nothing.
     zoom: Share = 1.0
     # Added to each channel's variance in the content loss, to quiet channels that hardly fire.

@@ -9,6 +9,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, UInt8
 
 from stylemixer_jax.model.arrays import Features, Images
+from stylemixer_jax.model.encoder import Encoder
 from stylemixer_jax.model.encoding import Encoding
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.training.config import Contextual, Losses
@@ -70,7 +71,7 @@ def objective(
         judged = features if weights.zoom == 1 else judge(_zoomed(inputs, weights.zoom))
         content, style = _take(judged, photos), _take(judged, paintings)
         result = judge(_zoomed(results, weights.zoom))
-        for name, losses in _transfer_losses(result, content, style, weights, contextual):
+        for name, losses in _transfer_losses(judge, result, content, style, weights, contextual):
             terms[name] = _sum(pairs.weight, losses)
     total = sum(getattr(weights, name) * term for name, term in terms.items())
 
@@ -86,16 +87,23 @@ def objective(
 
 
 def _transfer_losses(
-    result: Features, content: Features, style: Features, weights: Losses, contextual: Contextual
+    judge: Encoder,
+    result: Features,
+    content: Features,
+    style: Features,
+    weights: Losses,
+    contextual: Contextual,
 ) -> Iterator[tuple[str, PerPicture]]:
     if weights.content:
         yield "content", content_loss(result, content, weights.content_floor)
+    if weights.contextual:
+        yield "contextual", contextual_loss(result, style, contextual)
+    if weights.published_channels:
+        result, content, style = map(judge.as_published, (result, content, style))
     if weights.style and weights.relative_style:
         yield "style", relative_style_loss(result, style, content)
     elif weights.style:
         yield "style", style_loss(result, style)
-    if weights.contextual:
-        yield "contextual", contextual_loss(result, style, contextual)
 
 
 def _zoomed(images: Images, zoom: float) -> Images:
