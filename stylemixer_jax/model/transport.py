@@ -13,6 +13,8 @@ Matrices: TypeAlias = Float[Array, "batch channels channels"]
 
 # This share of the average variance is added in every direction, so that noise is not blown up.
 VARIANCE_FLOOR = 0.03
+# Long steps bring the weakest directions up to the strongest, and plain ones then converge.
+STEP_LENGTHS = (1.6,) * 10 + (1.0,) * 5
 
 
 def transport(x: Maps, valid: Planes | None, target: Maps, target_valid: Planes | None) -> Maps:
@@ -20,29 +22,22 @@ def transport(x: Maps, valid: Planes | None, target: Maps, target_valid: Planes 
     have, want = channel_covariance(x, valid), channel_covariance(target, target_valid)
     average = jnp.einsum("bii->b", have + want)[:, None, None] / (2 * x.shape[-1])
     floor, identity = VARIANCE_FLOOR * average + 1e-8, jnp.eye(x.shape[-1])
-    with jax.default_matmul_precision("highest"):
-        factor = jnp.linalg.cholesky(have / floor + identity)
-        inverse = jnp.linalg.inv(factor)
-        matrix = inverse.mT @ _root(factor.mT @ (want / floor + identity) @ factor) @ inverse
+    matrix = _carrying(have / floor + identity, want / floor + identity)
     moved = jnp.einsum("byxc,bcd->byxd", x - channel_mean(x, valid), matrix)
     return (moved + channel_mean(target, target_valid)).astype(x.dtype)
 
 
-@jax.custom_jvp
-def _root(matrix: Matrices) -> Matrices:
-    """The square root of symmetric matrices with no eigenvalue below 1."""
-    roots, vectors = _spectrum(matrix)
-    return vectors * roots @ vectors.mT
+def _carrying(have: Matrices, want: Matrices) -> Matrices:
+    """The symmetric T for which T·have·T = want, by coupled Newton-Schulz steps (Higham, 1997).
 
+    Unlike an eigendecomposition, these have a finite gradient where eigenvalues are equal.
+    """
 
-@_root.defjvp
-def _root_jvp(primals: tuple[Matrices], tangents: tuple[Matrices]) -> tuple[Matrices, Matrices]:
-    """`eigh`'s own derivative divides by differences of eigenvalues, and many here are equal."""
-    roots, vectors = _spectrum(*primals)
-    change = vectors.mT @ tangents[0] @ vectors / (roots + roots.mT)
-    return vectors * roots @ vectors.mT, vectors @ change @ vectors.mT
+    def step(pair: tuple[Matrices, Matrices], length: Array) -> tuple[tuple[Array, Array], None]:
+        forth, back = pair
+        correction = length * (3 * jnp.eye(have.shape[-1]) - length**2 * back @ forth) / 2
+        return (forth @ correction, correction @ back), None
 
-
-def _spectrum(matrix: Matrices) -> tuple[Float[Array, "batch 1 channels"], Matrices]:
-    values, vectors = jnp.linalg.eigh(matrix)
-    return jnp.sqrt(jnp.maximum(values, 1))[:, None], vectors
+    with jax.default_matmul_precision("highest"):
+        size = jnp.sqrt(jnp.linalg.matrix_norm(have @ want, keepdims=True))
+        return jax.lax.scan(step, (want / size, have / size), jnp.array(STEP_LENGTHS))[0][0]
