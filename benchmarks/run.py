@@ -27,6 +27,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.baseline import Baseline
 from stylemixer_jax import Style, StyleMixer
+from stylemixer_jax.cli.process import keep_freed_memory
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.storage import EXAMPLES
 from stylemixer_jax.training.batches import Loader
@@ -158,6 +159,7 @@ def feature_calls(lean: StyleMixer, photo: Image.Image, styles: list[Style], fol
         "One style": lambda: paint(styles[0]),
         "`alpha`": lambda: paint(styles[0], alpha=0.5),
         "`preserve_color`": lambda: paint(styles[0], preserve_color=True),
+        "`semantic_attention`": lambda: paint(styles[0], semantic_attention=True),
         "Transparency": lambda: lean.stylize(clear, styles[0]),
         "Reading HEIC": lambda: lean.stylize(folder / "photo.heic", styles[0]),
         "Saving JPEG": lambda: paint(styles[0]).save(folder / "result.jpg"),
@@ -194,9 +196,9 @@ def command() -> None:
 
 
 def training() -> None:
-    pairs = 6 if DEVICE == "cuda" else 1
+    keep_freed_memory()  # As `train.py` does. It serves both sides.
     data = {"content_dir": str(EXAMPLES / "photos"), "style_dir": str(EXAMPLES / "paintings")}
-    config = load_config("base", data | {"stages.0.batch_size": str(pairs)})
+    config = load_config("base", data)
     batch = Loader(config, 1, [0]).batch(next(spans(config.stages)), 0)
     mesh = jax.sharding.Mesh(np.array(jax.devices()[:1]), ("data",))
     step = make_step(config, config.stages[0].losses, mesh)
@@ -221,7 +223,7 @@ def training() -> None:
         optimizer.step()
         loss.item()
 
-    race(f"The paper's training step, batch {pairs}", {"PyTorch": theirs, "This project": ours}, 2)
+    race("The paper's training step", {"PyTorch": theirs, "This project": ours}, rounds=1)
 
 
 def input_pipeline() -> None:

@@ -6,12 +6,14 @@ import itertools
 import jax
 import numpy as np
 import pytest
-from helpers import difference
-from PIL import Image, ImageFilter
+from helpers import PAINTINGS, PHOTOS, difference, small
+from PIL import Image, ImageFilter, ImageOps
 
 from stylemixer_jax import StyleMixer, StyleMixerError
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.pipeline import finishing, sizes
+from stylemixer_jax.pipeline.assigning import assign
+from stylemixer_jax.pipeline.matching import Matches
 from stylemixer_jax.pipeline.options import Options
 from stylemixer_jax.weights.folder import load_model
 from stylemixer_jax.weights.tensors import network_from
@@ -134,6 +136,14 @@ def test_every_painting_is_used_and_each_only_in_its_own_area(toy, photo, styles
         assert inside.any() and difference(np.asarray(result.image)[inside], single[inside]) < 1
 
 
+def test_regions_split_where_the_paintings_differ_and_not_only_at_the_horizon(toy):
+    sources = [small(PHOTOS / f"{x}.webp", (256, 256)) for x in ("neuschwanstein", "horses")]
+    right = np.indices((256, 256))[1] >= 128
+    collage = toy.encode_photo(np.where(right[..., None], *sources[::-1]))
+    matches = Matches(collage, toy.encode_styles([ImageOps.mirror(x) for x in sources]))
+    assert (assign(matches, Options(clusters=2)).weights.argmax(0) == right).mean() > 0.85
+
+
 def test_the_papers_rule_gives_one_region_the_largest_total_confidence(toy, photo, styles):
     encoded = toy.encode_photo(photo)
     totals = [encoded.engine.merge(encoded.encoding, x.encoding)[1].sum() for x in styles]
@@ -144,6 +154,18 @@ def test_the_papers_rule_gives_one_region_the_largest_total_confidence(toy, phot
 def test_one_style_needs_no_clustering(toy, photo, styles, monkeypatch):
     monkeypatch.setattr("stylemixer_jax.pipeline.assigning.find_regions", None)
     assert not toy.stylize(photo, styles[:1]).assignment.any()
+
+
+@pytest.mark.slow
+def test_semantic_attention_keeps_the_fields_yellow_out_of_the_sky():
+    mixer = StyleMixer.from_pretrained()
+    photo = mixer.encode_photo(small(PHOTOS / "chenonceau.webp", (320, 213)))
+    style = mixer.encode_style(small(PAINTINGS / "the_harvest.jpg", (320, 250)), style_size=0)
+    painted = (mixer.stylize(photo, style, semantic_attention=x).image for x in (False, True))
+    plain, guided = (np.asarray(x)[:50, :190].mean((0, 1)) for x in painted)
+    sky = np.asarray(style.canvas)[:30].mean((0, 1))
+    plain, guided, sky = (red - blue for red, _, blue in (plain, guided, sky))
+    assert abs(guided - sky) < 0.7 * abs(plain - sky)
 
 
 def test_transparency_is_kept_and_hidden_colours_count_for_nothing(toy, photo, styles):

@@ -19,6 +19,8 @@ from stylemixer_jax.model.strips import in_strips
 
 # Scores held at a time for one picture: memory grows with the photo, not photo × painting.
 BLOCK_SCORES = 2**22
+# What a perfect likeness of meaning adds to a score.
+MEANING_BONUS = 100
 
 
 class PatchAttention(nnx.Module):
@@ -41,12 +43,17 @@ class PatchAttention(nnx.Module):
     def __call__(self, content: Encoding, style: Encoding) -> tuple[Maps, Planes]:
         """The style's features laid out like the content (Eq. 3), and the confidence (Eq. 4)."""
         sampled = np.s_[:, :: self.style_stride, :: self.style_stride]
-        reach = _reach(self.offset_scales[...])
+        queries, keys = self.theta(content.normalized), self.phi(style.normalized[sampled])
+        scales = self.offset_scales[...]
+        if content.meaning is not None and style.meaning is not None:
+            gain = MEANING_BONUS / (scales**2).sum()
+            queries = jnp.concatenate([queries, gain * content.meaning], axis=-1)
+            keys = jnp.concatenate([keys, style.meaning[sampled]], axis=-1)
         reassembled, confidence = patch_attention(
-            pad(self.theta(content.normalized), reach, content.extent),
-            pad(self.phi(style.normalized[sampled]), reach, style.extent),
+            pad(queries, _reach(scales), content.extent),
+            pad(keys, _reach(scales), style.extent),
             self.value(style.fused[sampled]),
-            self.offset_scales[...],
+            scales,
             None if style.valid is None else style.valid[sampled],
         )
         return self.output(reassembled), confidence

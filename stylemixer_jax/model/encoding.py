@@ -18,6 +18,8 @@ class Encoding(NamedTuple):
     # How much each position counts in statistics and as a key. A margin counts for nothing.
     valid: Planes | None
     extent: Extent
+    # Unit vectors that say what each position shows. Attention favours keys of like meaning.
+    meaning: Maps | None = None
 
     @property
     def normalized(self) -> Maps:

@@ -54,6 +54,19 @@ class Encoded:
         extent = np.array([self.canvas.height / height, self.canvas.width / width], np.float32)
         return self.engine.encode(np.pad(self.pixels, margins), valid, extent)
 
+    @functools.cached_property
+    def encoding_with_meaning(self) -> Encoding:
+        """With DINOv2's tokens interpolated to the encoding's positions."""
+        tokens, (_, *shape, _) = self.tokens.meaning, self.encoding.fused.shape
+        down, across = (
+            padded(resized(np.eye(cells), (cells, length)), (with_margin, cells))
+            for cells, length, with_margin in zip(
+                tokens.shape, grid_shape(self.canvas.size), shape, strict=False
+            )
+        )
+        meaning = np.einsum("yr,xc,rcd->yxd", down, across, tokens, optimize=True)
+        return self.encoding._replace(meaning=meaning[None])
+
     def without_margin(self, maps: Maps | Planes) -> Float[np.ndarray, "rows columns ..."]:
         rows, columns = grid_shape(self.canvas.size)
         return np.asarray(maps)[0, :rows, :columns]

@@ -14,8 +14,8 @@ from stylemixer_jax.pipeline.options import Options
 class Matches:
     """One photo against its paintings. Attention runs once for each, and only when needed."""
 
-    def __init__(self, photo: Photo, styles: Sequence[Style]) -> None:
-        self.photo, self.styles = photo, styles
+    def __init__(self, photo: Photo, styles: Sequence[Style], by_meaning: bool = False) -> None:
+        self.photo, self.styles, self._by_meaning = photo, styles, by_meaning
         self._attended: dict[Encoded, tuple[Maps, Planes]] = {}
 
     def merged(self, style: Encoded) -> Maps:
@@ -33,5 +33,9 @@ class Matches:
 
     def _attend(self, style: Encoded) -> tuple[Maps, Planes]:
         if style not in self._attended:
-            self._attended[style] = self.photo.engine.merge(self.photo.encoding, style.encoding)
+            pair = (
+                x.encoding_with_meaning if self._by_meaning else x.encoding
+                for x in (self.photo, style)
+            )
+            self._attended[style] = self.photo.engine.merge(*pair)
         return self._attended[style]

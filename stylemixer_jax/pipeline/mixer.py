@@ -50,7 +50,9 @@ class StyleMixer:
         settings = parse_options(options)
         styles = self.encode_styles(style, **options)
         masks = read_masks(mask, len(styles), settings.crop)
-        matches = Matches(self.encode_photo(content, **options), styles)
+        matches = Matches(
+            self.encode_photo(content, **options), styles, settings.semantic_attention
+        )
         assignment = assign(matches, settings, masks)
         painted = Renderer(matches, settings.alpha).render(assignment)
         return Result(matches, assignment, painted, settings)
@@ -70,7 +72,8 @@ class StyleMixer:
         tracker = Tracker(settings, read_masks(mask, len(styles), settings.crop))
 
         def prepare(mixer: StyleMixer, frame: PictureLike) -> Renderer:
-            return tracker.prepare(Matches(mixer.encode_photo(frame, **options), styles))
+            photo = mixer.encode_photo(frame, **options)
+            return tracker.prepare(Matches(photo, styles, settings.semantic_attention))
 
         return map(tracker.advance, self.map(prepare, frames))
 

@@ -22,6 +22,9 @@ class Options(Settings, frozen=True):
     stroke_size: Annotated[
         float, Meta(ge=0.25, le=8, description="size of the strokes, from 0.25 to 8")
     ] = 1.0
+    semantic_attention: Annotated[
+        bool, Meta(description="within each painting, take sky from sky and faces from faces")
+    ] = False
 
     fusion: Annotated[
         Literal["region", "discrete", "blend"],

@@ -52,6 +52,7 @@ def load_dino() -> Dino:
 
     tensors: Tensors = {}
     for name, shape in ours.items():
-        port = from_torch_layout if name.endswith("kernel") else np.asarray
-        tensors[name] = np.stack([port(theirs[x]) for x in sources[name]]).reshape(shape)
+        parts = [theirs[source] for source in sources[name]]
+        ported = [from_torch_layout(x) if name.endswith("kernel") else x for x in parts]
+        tensors[name] = np.stack(ported).reshape(shape)
     return filled(abstract, tensors)
