@@ -13,5 +13,5 @@ config = LEAN.replace(
     init_from="lean",
     # The paintings' own colours are what is to be learned.
     augment=False,
-    stages=(LEAN.stages[-1].replace(steps=500, warmup_steps=20),),
+    stages=(LEAN.stages[-1].replace(steps=500, learning_rate=0.001, warmup_steps=20),),
 )

@@ -15,6 +15,7 @@ MODEL = ModelConfig(
     downsampling="learned",
     channels=256,
     align_content=True,
+    match_covariance=True,
     decoder="residual",
     decoder_channels=(256, 128, 48),
     initialization="orthogonal",
@@ -93,7 +94,6 @@ EMBOLDEN = REFINE.replace(
     final_rate_share=0.5,
     losses=REFINE.losses.replace(style=10, variation=40),
 )
-# Crops near the scale of real use, while the rate falls away.
 SETTLE = EMBOLDEN.replace(
     steps=280,
     batch_size=2,
@@ -104,10 +104,45 @@ SETTLE = EMBOLDEN.replace(
     final_rate_share=0.02,
     losses=EMBOLDEN.losses.replace(style=12, variation=70, zoom=0.875, identity_features=0),
 )
+UNMESH = SETTLE.replace(
+    steps=481,
+    batch_size=3,
+    crop_size=192,
+    short_side=(256, 480),
+    learning_rate=0.0025,
+    warmup_steps=20,
+    final_rate_share=0.7755,
+    losses=SETTLE.losses.replace(style=10, variation=15, mesh=250, zoom=0.75),
+)
+# Crops near the scale of real use, while the rate falls away.
+POLISH = SETTLE.replace(
+    steps=1400,
+    short_side=(288, 448),
+    learning_rate=0.0018,
+    warmup_steps=10,
+    losses=UNMESH.losses.replace(style=11, mesh=300, published_channels=True, identity_pixels=0),
+)
+# Gives up a little style for the photo's shapes and for less grain.
+RESTRAIN = POLISH.replace(
+    steps=80,
+    learning_rate=0.0006,
+    losses=POLISH.losses.replace(style=6.5, variation=30, zoom=0.875),
+)
 
 config = TrainConfig(
     model=MODEL,
-    stages=(RECONSTRUCT, STYLIZE, STRENGTHEN, WIDEN, REFINE, EMBOLDEN, SETTLE),
+    stages=(
+        RECONSTRUCT,
+        STYLIZE,
+        STRENGTHEN,
+        WIDEN,
+        REFINE,
+        EMBOLDEN,
+        SETTLE,
+        UNMESH,
+        POLISH,
+        RESTRAIN,
+    ),
     optimizer=Optimizer(name="muon", weight_decay=0, clip_norm=1.0),
     augment=True,
     runtime=Runtime(log_every=25, checkpoint_every=100),
