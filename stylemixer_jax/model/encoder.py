@@ -23,6 +23,8 @@ class Layout(NamedTuple):
 
     depths: tuple[int, ...]
     widths: tuple[int, ...]
+    # Which of a block's convolutions gives its level.
+    tap: int = 0
     # The input gains a channel of `_local_contrast` for each.
     contrast_sizes: tuple[int, ...] = ()
 
@@ -30,14 +32,14 @@ class Layout(NamedTuple):
 LAYOUTS: dict[EncoderName, Layout] = {
     "vgg19": Layout((2, 2, 4, 4, 1), (64, 128, 256, 512, 512)),
     "vgg16": Layout((2, 2, 3, 3, 1), (64, 128, 256, 512, 512)),
-    "slim": Layout((0, 0, 2, 1, 1), (20, 80, 64, 128, 96), contrast_sizes=(8, 32)),
+    "slim": Layout((0, 0, 4, 2, 1), (20, 80, 64, 96, 96), tap=-1, contrast_sizes=(8, 32)),
     "small": Layout((1, 1, 1, 1, 1), (8, 16, 16, 24, 24)),
 }
 
 
 class Encoder(nnx.Module):
     def __init__(self, name: EncoderName, rngs: nnx.Rngs) -> None:
-        depths, widths, self.contrast_sizes = LAYOUTS[name]
+        depths, widths, self.tap, self.contrast_sizes = LAYOUTS[name]
         self.input = Conv(3, 3, 1, "kaiming", rngs)
         self.blocks = nnx.List(
             nnx.List(Conv(width if i else inputs, width, 3, "kaiming", rngs) for i in range(depth))
@@ -58,11 +60,9 @@ class Encoder(nnx.Module):
             if not block:
                 x = cells(x, 2, extent)
                 continue
-            first, *rest = block
-            x = jax.nn.relu(first(_max_pool(x, extent) if features else x, extent, padding))
-            features[level] = x * scale[...].astype(x.dtype)
-            for conv in rest:
-                x = jax.nn.relu(conv(x, extent, padding))
+            x = _max_pool(x, extent) if features else x
+            outputs = [x := jax.nn.relu(conv(x, extent, padding)) for conv in block]
+            features[level] = outputs[self.tap] * scale[...].astype(x.dtype)
         return features
 
     def as_published(self, features: Features) -> Features:

@@ -52,9 +52,12 @@ class Network(nnx.Module):
             fused = normalize(fused, moments(fused, content.valid)) * deviation + mean
         merged = fused.astype(reassembled.dtype) + reassembled
         if self.config.match_covariance:
-            target = style.fused + self.attention.in_place(style.fused)
-            merged = transport(merged, content.valid, target, style.valid)
+            merged = transport(merged, content.valid, self.merge_in_place(style), style.valid)
         return merged, confidence
+
+    def merge_in_place(self, picture: Encoding) -> Maps:
+        """What merging a picture with itself gives when every position matches only itself."""
+        return picture.fused + self.attention.in_place(picture.fused)
 
     def reconstruct(self, picture: Encoding, attend: bool = True) -> Images:
         """An identity pass, through the amplifier (Eq. 9)."""

@@ -29,7 +29,7 @@ class Losses(Settings, frozen=True):
     variation: Weight = 0.0
     # The part of it that repeats every 8 pixels, as upsampling's mesh does.
     mesh: Weight = 0.0
-    # The squared error from the teacher's picture, for a model that has a teacher.
+    # The errors from the teacher's features and pictures, for a model that has a teacher.
     distillation: Weight = 0.0
     identity_pixels: Weight = 1.0
     identity_features: Weight = 50.0

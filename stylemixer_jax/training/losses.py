@@ -1,4 +1,4 @@
-"""The paper's losses (Section 4.1), and four more. Each gives one float32 value per picture."""
+"""The paper's losses (Section 4.1), and three more. Each gives one float32 value per picture."""
 
 from collections.abc import Iterable
 from typing import TypeAlias
@@ -78,10 +78,6 @@ def mesh_loss(result: Images) -> PerPicture:
         return jnp.abs(jax.image.resize(steps, areas, "linear")).mean((1, 2, 3))
 
     return along(1) + along(2)
-
-
-def distillation_loss(result: Images, taught: Images) -> PerPicture:
-    return _mse(result, taught)
 
 
 def identity_loss(

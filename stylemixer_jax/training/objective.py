@@ -10,14 +10,13 @@ from jaxtyping import Array, Float, UInt8
 
 from stylemixer_jax.model.arrays import Features, Images
 from stylemixer_jax.model.encoder import Encoder
-from stylemixer_jax.model.encoding import Encoding
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.training.config import Contextual, Losses
+from stylemixer_jax.training.distillation import Teacher, decoder_error, encoder_error
 from stylemixer_jax.training.losses import (
     PerPicture,
     content_loss,
     contextual_loss,
-    distillation_loss,
     identity_loss,
     mesh_loss,
     relative_style_loss,
@@ -44,30 +43,29 @@ def objective(
     weights: Losses,
     contextual: Contextual,
     dtype: DTypeLike = jnp.float32,
-    teacher: Network | None = None,
+    teacher: Teacher | None = None,
 ) -> tuple[Float[Array, ""], dict[str, Float[Array, ""]]]:
     """The total loss, and each term before its outer weight."""
     # Photos and paintings alternate, so that one call encodes both and leading pairs are a slice.
     images = jax.lax.collapse(jnp.stack([pairs.content, pairs.style], axis=1), 0, 2) / 255
-    inputs, judge = images.astype(dtype), (teacher or network).encoder
+    inputs, judge = images.astype(dtype), (teacher.network if teacher else network).encoder
     features = judge(inputs)
     encoded = network.encode(inputs) if teacher else network.fuse(features)
     photos, paintings = slice(0, None, 2), slice(1, None, 2)
 
-    def paint(network: Network, encoded: Encoding) -> Images:
-        merged, _ = network.merge(_take(encoded, photos), _take(encoded, paintings))
-        return network.decoder(merged)
-
     terms: dict[str, Array] = {}
+    if teacher and weights.distillation:
+        taught = teacher.network.fuse(features)
+        errors = encoder_error(teacher, taught, encoded).reshape(-1, 2).mean(1)
+        errors += decoder_error(teacher, _take(taught, photos), _take(taught, paintings), network)
+        terms["distillation"] = _sum(pairs.weight, errors)
     if weights.transfers:
-        results = paint(network, encoded)
+        merged, _ = network.merge(_take(encoded, photos), _take(encoded, paintings))
+        results = network.decoder(merged)
         if weights.variation:
             terms["variation"] = _sum(pairs.weight, variation_loss(results))
         if weights.mesh:
             terms["mesh"] = _sum(pairs.weight, mesh_loss(results))
-        if teacher and weights.distillation:
-            taught = paint(teacher, teacher.fuse(features))
-            terms["distillation"] = _sum(pairs.weight, distillation_loss(results, taught))
         judged = features if weights.zoom == 1 else judge(_zoomed(inputs, weights.zoom))
         content, style = _take(judged, photos), _take(judged, paintings)
         result = judge(_zoomed(results, weights.zoom))

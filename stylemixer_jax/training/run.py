@@ -14,6 +14,7 @@ from stylemixer_jax.training import workdir as work
 from stylemixer_jax.training.batches import Loader
 from stylemixer_jax.training.checkpoints import Checkpoint, Checkpoints, Progress
 from stylemixer_jax.training.config import TrainConfig
+from stylemixer_jax.training.distillation import BASIS
 from stylemixer_jax.training.start import load_teacher, starting_model
 from stylemixer_jax.training.state import as_teacher, split_state
 from stylemixer_jax.weights.folder import Model, save_model
@@ -75,7 +76,7 @@ class Run:
                 )
             model = starting_model(asked.config, self.loader.photos)
             config = asked.config.replace(model=model.config)
-            teacher = load_teacher(config)
+            teacher = load_teacher(config, self.loader.photos)
         # The lead's numbers win, as hosts of different make may round differently.
         tensors = hosts.from_lead(model.tensors | as_teacher(teacher.tensors if teacher else {}))
         state, frozen = jax.jit(split_state, static_argnums=0, out_shardings=self._replicated)(
@@ -96,7 +97,10 @@ class Run:
         work.check_continues(stored, asked.replace(config=config), self.workdir)
         tensors = abstract_tensors(config.model)
         if stored.teacher:
-            tensors |= as_teacher(abstract_tensors(stored.teacher))
+            basis = jax.ShapeDtypeStruct(
+                (stored.teacher.channels, config.model.channels), "float32"
+            )
+            tensors |= as_teacher(abstract_tensors(stored.teacher) | {BASIS: basis})
         state, frozen = jax.eval_shape(lambda x: split_state(config, x), tensors)
         checkpoint = self._checkpoints.restore(state, frozen, self._replicated)
         log.info("Resuming from step %d", checkpoint.progress.step)

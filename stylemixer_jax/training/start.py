@@ -10,8 +10,9 @@ from jaxtyping import Array, Float, UInt8
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.model.arrays import LEVELS
 from stylemixer_jax.model.config import ModelConfig
-from stylemixer_jax.training.config import Stage, TrainConfig
+from stylemixer_jax.training.config import TrainConfig
 from stylemixer_jax.training.crops import CropStream
+from stylemixer_jax.training.distillation import BASIS, principal_directions
 from stylemixer_jax.training.sources import Source
 from stylemixer_jax.weights.folder import Model, load_model
 from stylemixer_jax.weights.tensors import Tensors, initial_tensors, network_from
@@ -30,13 +31,12 @@ def starting_model(config: TrainConfig, photos: Source) -> Model:
     tensors = initial_tensors(config.model, config.seed) | pretrained
     if config.model.is_distilled:
         return Model(config.model, jax.device_get(tensors) | INPUT_SCALING, False)
-    stream = CropStream(photos, config.seed, mirror=False, recolor=False)
-    stage = max(config.stages, key=lambda stage: stage.steps)
-    tensors |= encoder_scales(config.model, jax.device_put(tensors), stream, stage)
+    tensors |= encoder_scales(config.model, jax.device_put(tensors), _calibration(config, photos))
     return Model(config.model, jax.device_get(tensors), bool(pretrained) and not file)
 
 
-def load_teacher(config: TrainConfig) -> Model | None:
+def load_teacher(config: TrainConfig, photos: Source) -> Model | None:
+    """The teacher, with the student's basis among its tensors."""
     if not config.model.is_distilled:
         if any(stage.losses.distillation for stage in config.stages):
             raise StyleMixerError("the distillation loss is for a model with the slim encoder")
@@ -44,21 +44,30 @@ def load_teacher(config: TrainConfig) -> Model | None:
     teacher = load_model(config.teacher, config.encoder_weights)
     if teacher.config.is_distilled:
         raise StyleMixerError(f"teacher {config.teacher}: a teacher needs a pretrained encoder")
-    return teacher
+    if teacher.config.channels < config.model.channels:
+        raise StyleMixerError(f"teacher {config.teacher}: it has fewer channels than the student")
+    crops = _calibration(config, photos)
+    basis = principal_directions(teacher.config, config.model.channels, teacher.tensors, crops)
+    return teacher._replace(tensors=teacher.tensors | {BASIS: np.asarray(basis)})
 
 
 def encoder_scales(
-    config: ModelConfig, tensors: Tensors, photos: CropStream, stage: Stage
+    config: ModelConfig, tensors: Tensors, crops: UInt8[np.ndarray, "photos size size 3"]
 ) -> Tensors:
     """Factors that bring each channel's mean, or its root mean square, to 1 on photos."""
     power = 1 if config.encoder_scaling == "mean" else 2
-    crops = np.stack([photos.crop(i, stage)[0] for i in range(CALIBRATION_PHOTOS)])
     scales = {}
     for index, mean in enumerate(jax.device_get(_mean_powers(config, power, tensors, crops))):
         size = mean ** (1 / power)
         floor = max(CALIBRATION_FLOOR * size.mean(), 1e-6)
         scales[f"encoder.scales.{index}"] = 1 / np.maximum(size, floor)
     return scales
+
+
+def _calibration(config: TrainConfig, photos: Source) -> UInt8[np.ndarray, "photos size size 3"]:
+    stream = CropStream(photos, config.seed, mirror=False, recolor=False)
+    stage = max(config.stages, key=lambda stage: stage.steps)
+    return np.stack([stream.crop(i, stage)[0] for i in range(CALIBRATION_PHOTOS)])
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Int
 
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.training.config import Losses, TrainConfig
+from stylemixer_jax.training.distillation import teacher_from
 from stylemixer_jax.training.objective import Pairs, objective
 from stylemixer_jax.training.optimizer import make_optimizer
 from stylemixer_jax.training.state import TrainState, teachers_part
@@ -44,7 +45,7 @@ def make_step(
     @functools.partial(jax.grad, has_aux=True)
     def gradient(params: Tensors, frozen: Tensors, pairs: Pairs) -> tuple[Array, Measurements]:
         network = network_from(config.model, params | frozen)
-        taught_by = network_from(teacher, teachers_part(frozen)) if teacher else None
+        taught_by = teacher_from(teacher, teachers_part(frozen)) if teacher else None
         loss, terms = objective(network, pairs, losses, config.contextual, dtype, taught_by)
         return loss, {"loss": loss, **terms}
 

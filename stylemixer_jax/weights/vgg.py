@@ -22,7 +22,7 @@ def load_vgg(name: EncoderName, file: str | Path | None = None) -> Tensors:
     """The encoder's tensors but for its scales, from the hub or from a file in timm's layout."""
     names: dict[str, str] = {}
     shapes: dict[str, tuple[int, ...]] = {}
-    depths, widths, _ = LAYOUTS[name]
+    depths, widths, *_ = LAYOUTS[name]
     position, inputs = 0, 3
     for block, (depth, width) in enumerate(zip(depths, widths, strict=True)):
         for index in range(depth):
