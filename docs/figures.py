@@ -60,6 +60,14 @@ def main() -> None:
     compare("strategies", "fusion", ("region", "discrete", "blend"))
     compare("clusters", "clusters", (2, 6, 12))
     compare("matchers", "matcher", ("semantic", "attention"))
+    attended = [
+        (
+            f"semantic_attention = {x}",
+            paint("chenonceau", "the_harvest", semantic_attention=x).image,
+        )
+        for x in (False, True)
+    ]
+    save(contact_sheet([attended], 512), "semantic_attention")
     three = paint("chenonceau", "church_at_auvers", "langlois_bridge", "cafe_terrace_at_night")
     save(three.explain(), "three_styles")
 
