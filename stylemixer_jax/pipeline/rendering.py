@@ -38,8 +38,6 @@ class Renderer:
         if self._alpha < 1:
             # The network's copy of the photo is not the photo. Its error fades in with alpha.
             painted = painted + (1 - self._alpha) * (photo.pixels - self.layer(photo))
-        if not np.isfinite(painted).all():
-            raise StyleMixerError("the model gave a non-finite result; its weights may be damaged")
         return painted.clip(0, 1).astype(np.float32)
 
     def layer(self, style: Encoded) -> Float[np.ndarray, "height width 3"]:
@@ -53,7 +51,10 @@ class Renderer:
         if self._alpha < 1:
             merged = self._alpha * merged + (1 - self._alpha) * self.matches.merged(photo)
         pixels = photo.engine.decode(merged, photo.encoding.extent)
-        return pixels[: photo.canvas.height, : photo.canvas.width]
+        pixels = pixels[: photo.canvas.height, : photo.canvas.width]
+        if not np.isfinite(pixels).all():
+            raise StyleMixerError("the model gave a non-finite result; its weights may be damaged")
+        return pixels.clip(0, 1)
 
 
 @jax.jit
