@@ -1,6 +1,6 @@
 """Times this project beside the PyTorch baseline, interleaved, on whatever device is present.
 
-python -m benchmarks.run [inference] [scaling] [features] [command] [training] [input]
+python -m benchmarks.run [command] [inference] [scaling] [features] [training] [input]
 """
 
 import argparse
@@ -249,10 +249,11 @@ def input_pipeline() -> None:
 
 
 PARTS = {
+    # First, because a child's peak memory counts its parent's at the time that it starts.
+    "command": command,
     "inference": inference,
     "scaling": scaling,
     "features": features,
-    "command": command,
     "training": training,
     "input": input_pipeline,
 }
@@ -261,5 +262,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help="default: all")
     print(f"jax {jax.__version__} on {jax.devices()[0].device_kind}, torch {torch.__version__}")
-    for part in parser.parse_args().parts:
+    for part in sorted(parser.parse_args().parts, key=list(PARTS).index):
         PARTS[part]()
