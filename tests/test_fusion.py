@@ -1,10 +1,14 @@
+import itertools
+
 import jax
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, sparse
 from scipy.spatial.distance import cdist
 
+from stylemixer_jax.fusion.cuts import expand
 from stylemixer_jax.fusion.edges import follow_edges, seam_lengths
+from stylemixer_jax.fusion.fragments import ever_larger_fragments
 from stylemixer_jax.fusion.kmeans import kmeans, lloyd
 from stylemixer_jax.fusion.regions import region_points
 from stylemixer_jax.fusion.semantic import semantic_confidence
@@ -61,7 +65,7 @@ def test_an_unused_style_gets_the_visible_region_that_minds_least():
 
 def test_a_plain_sky_is_not_cut_in_two():
     labels = np.repeat([[0, 1], [2, 2]], 32, 0).repeat(32, 1)
-    pixels = np.where(labels[..., None] == 2, [0.2, 0.5, 0.1], [0.4, 0.6, 0.9])
+    pixels = np.where(labels[..., None] == 2, [50, 130, 25], [100, 150, 230])
     seams = np.asarray(seam_lengths(np.float32(labels == np.arange(3)[:, None, None]), pixels))
     assert (seams[0, 1], seams[0, 2]) == pytest.approx((32, 0), abs=1e-3)
     totals, areas = np.array([[3, 0], [0, 1], [0, 2]]), np.ones(3)
@@ -87,7 +91,44 @@ def test_borders_move_from_coarse_cells_onto_the_edge():
     # Every cell that the disc touches, and one stray.
     cells = disc.reshape(16, 16, 16, 16).any((1, 3))
     cells[1, 14] = True
-    shares = np.asarray(follow_edges(np.float32([cells, ~cells]), pixels))
+    tokens = disc.reshape(16, 16, 16, 16, 1).mean((1, 3))
+    shares = follow_edges(np.float32([cells, ~cells]), tokens, np.uint8(255 * pixels))
     np.testing.assert_allclose(shares.sum(0), 1, 1e-5)
     wrong = (shares[1] > 0.5) != disc
     assert not (wrong & (ndimage.binary_erosion(disc) | ~ndimage.binary_dilation(disc))).any()
+
+
+def test_a_border_between_like_colours_is_found_by_the_tokens_and_its_seam():
+    y, x = np.indices((256, 256))
+    below = y > 128 + 30 * np.sin(x / 35)
+    fields = ndimage.gaussian_filter(
+        np.random.default_rng(0).normal(size=(2, 256, 256, 3)), (0, 5, 5, 0)
+    )
+    pixels = np.uint8((128 + 700 * np.where(below[..., None], *fields)).clip(0, 255))
+    tokens = below.reshape(16, 16, 16, 16, 1).mean((1, 3))
+    cells = np.roll(tokens[..., 0] > 0.5, 1, axis=1)
+    wrong = follow_edges(np.float32([cells, ~cells]), tokens, pixels).argmax(0) != below
+    assert wrong.sum() < 50
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_expansion_is_the_best_of_all_that_are_allowed(seed):
+    rng = np.random.default_rng(seed)
+    prices = sparse.coo_array(np.triu(rng.integers(0, 3, (9, 9)), 1) / 2)
+    labels, costs = rng.integers(0, 3, 9), rng.integers(0, 12, (9, 3)) / 2
+    allowed = (rng.random((9, 1)) < 0.8) & (np.arange(3) == 1)
+
+    def total(x):
+        return costs[np.arange(9), x].sum() + (prices.toarray() * (x[:, None] != x)).sum()
+
+    moves = itertools.product((False, True), repeat=9)
+    best = min(total(np.where(allowed[:, 1] & move, 1, labels)) for move in moves)
+    assert total(expand(labels, costs, prices, allowed)) == best
+
+
+def test_fragments_stay_small_on_a_plain_picture_and_add_up_their_borders():
+    for level, (owners, prices) in zip(
+        (1, 2, 3), ever_larger_fragments(np.ones((2, 64, 64))), strict=False
+    ):
+        assert 2**level <= owners.size / (owners.max() + 1) < 6**level
+        assert prices.sum() == sum(np.count_nonzero(np.diff(owners, axis=i)) for i in (0, 1))

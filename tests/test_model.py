@@ -14,9 +14,9 @@ from scipy.special import softmax
 from stylemixer_jax.model import attention, transport
 from stylemixer_jax.model.conv import Conv
 from stylemixer_jax.model.decoders import ResidualStage
-from stylemixer_jax.model.encoder import _local_contrast
+from stylemixer_jax.model.encoder import LAYOUTS, Encoder, Layout, _local_contrast
 from stylemixer_jax.model.statistics import moments
-from stylemixer_jax.weights.dinov2 import load_dino
+from stylemixer_jax.weights.dinov2 import dino_from, load_dino
 
 
 def reflected(x, size):
@@ -36,6 +36,20 @@ def test_convolution_is_the_plain_sum(shape, channels):
     conv = Conv(*channels, 3, "pytorch", nnx.Rngs(0))
     expected = np.einsum("bhwcyx,yxco->bhwo", unfold(x, 3), conv.kernel[...]) + conv.bias[...]
     assert relative_error(jax.jit(Conv.__call__)(conv, x), expected) < 2e-5
+
+
+def test_encoding_in_strips_changes_nothing(monkeypatch):
+    monkeypatch.setitem(LAYOUTS, "small", Layout((2, 3, 1, 1, 1), (4, 4, 4, 4, 4)))
+    whole = jax.jit(lambda: Encoder("small", nnx.Rngs(jax.random.key(0, impl="unsafe_rbg"))))()
+    in_strips = nnx.clone(whole)
+    in_strips.tune_for_cpu()
+    pixels = np.random.default_rng(0).random((1, 256, 704, 3), np.float32)
+    encode = jax.jit(lambda encoder, x, extent: encoder(x, extent)["relu3_1"])
+    # The picture ends with the array, with a strip, and just before and after one.
+    for rows in (256, 224, 223, 225, 193):
+        extent = np.float32([rows / 256, 1])
+        ours, expected = (encode(x, pixels, extent)[:, : -(-rows // 4)] for x in (in_strips, whole))
+        assert relative_error(ours, np.asarray(expected)) < 1e-5
 
 
 @pytest.mark.parametrize("block_scores", [1, 2**22])
@@ -93,7 +107,9 @@ def test_the_slim_encoder_sees_faint_shapes_like_bold_ones():
 def test_dinov2_matches_transformers():
     expected = np.load(GOLDEN / "dinov2.npz")
     with jax.default_matmul_precision("highest"):
-        tokens = jax.jit(lambda dino, x: dino(x))(load_dino(), expected["image"][None] / 255)
+        tokens = jax.jit(lambda dino, x: dino(x))(
+            dino_from(load_dino()), expected["image"][None] / 255
+        )
     assert relative_error(tokens[-1, 0, ..., :16], expected["last"]) < 1e-4
     assert relative_error(tokens[6, 0, ..., :16], expected["middle"]) < 1e-4
 

@@ -1,147 +1,94 @@
 """Moves the borders of coarse regions onto the photo's own edges.
 
 A token covers many pixels, and tokens of plain background take on the look of an object nearby.
-Either would paint a halo. So the pixels are shared out again: by nearness to each coarse region,
-by the colours found in it, and by a price on borders that is low only along edges.
+Either would paint a halo. So the pixels are shared out again, by cuts that weigh what speaks for
+each region against a price on borders that is low only along edges.
 """
 
+import functools
+import itertools
 import math
-from typing import TypeAlias
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int, UInt8
+from scipy import ndimage, sparse
 
-from stylemixer_jax.fusion.kmeans import kmeans, squared_distances
-
-Shares: TypeAlias = Float[Array, "regions height width"]
-Colors: TypeAlias = Float[Array, "3 height width"]
-
-# Luma, and chroma at double weight: things differ in hue, while shading changes brightness.
-TO_OPPONENT = np.array([[0.3, 0.59, 0.11], [-0.34, -0.66, 1.0], [1.0, -0.84, -0.16]], np.float32)
-
-COARSE_PIXELS = 128 * 160
-# How far, in cells, a region's claim reaches past its border, and fades inside it.
-REACH = 1.5
-PALETTE_SIZE = 64
-# A difference in colour that counts as one, in the units of `TO_OPPONENT`.
-COLOR_STEP = 0.05
-COLOR_WEIGHT = 1.4
-BORDER_PRICE = 10.0
-ROUNDS, SOLVER_STEPS = 5, 30
+from stylemixer_jax.fusion.cuts import expand
+from stylemixer_jax.fusion.evidence import COLOR_STEP, SQUARE, TO_OPPONENT, Weights, gains, survey
+from stylemixer_jax.fusion.fragments import ever_larger_fragments
 
 
-@jax.jit
+class Round(NamedTuple):
+    # Fragments of about 4 ** level pixels move as one.
+    level: int
+    # How far a border may move, in tokens.
+    reach: float
+    weights: Weights
+
+
+ROUNDS = (
+    # Colour takes back the halo. The tokens can then learn from regions that are nearly right.
+    Round(3, 3.0, Weights(nearness=0.55, color=0.73, tokens=0)),
+    Round(3, 1.7, Weights(nearness=0, color=0.09, tokens=1.8)),
+    Round(2, 0.4, Weights(nearness=0, color=0.09, tokens=1.8)),
+)
+
+
 def follow_edges(
-    distances: Float[Array, "regions rows columns"], pixels: Float[Array, "height width 3"]
-) -> Shares:
+    distances: Float[np.ndarray, "regions rows columns"],
+    tokens: Float[np.ndarray, "rows columns channels"],
+    pixels: UInt8[np.ndarray, "height width 3"],
+) -> Float[np.ndarray, "regions height width"]:
     """Each pixel's shares in the regions. They sum to 1, and are 0 or 1 but at borders."""
-    height, width, _ = pixels.shape
-    colors = jnp.einsum("dc,yxc->dyx", TO_OPPONENT, pixels)
-    scale = min(math.sqrt(COARSE_PIXELS / (height * width)), 1)
+    prices, shares, evidence = survey(distances, tokens, pixels)
+    levels = list(itertools.islice(ever_larger_fragments(np.asarray(prices)), ROUNDS[0].level))
+    shares, count, token_side = np.asarray(shares), len(shares), len(pixels) / len(tokens)
+    squares = np.arange(shares[0].size).reshape(shares[0].shape).repeat(SQUARE, 0).repeat(SQUARE, 1)
+    labels = shares.argmax(0).ravel()[squares]
 
-    def at(x: Array, scale: float) -> Array:
-        size = (len(x), math.ceil(height * scale), math.ceil(width * scale))
-        return jax.image.resize(x, size, "linear")
-
-    cells = jax.nn.softmax(-10 * distances, axis=0)
-    nearness = _blur(cells, REACH)
-    shares = _segment(at(cells, scale), at(nearness, scale), at(colors, scale))
-    shares = _sharpen(at(shares, scale**0.5), at(colors, scale**0.5), reaches=(1, 2, 4), times=3)
-    return _sharpen(at(shares, 1), colors, reaches=(1, 3), times=1)
+    for level, reach, weights in ROUNDS:
+        owners, borders = levels[level - 1]
+        overlaps = _overlaps(owners, squares)
+        window = 2 * math.ceil(reach * token_side / SQUARE) + 1
+        near = ndimage.maximum_filter(shares == shares.max(0), (1, window, window))
+        costs = -np.asarray(gains(evidence, shares, weights)) / token_side
+        costs, allowed = (overlaps @ x.reshape(count, -1).T for x in (costs, near))
+        chosen = expand(_overlaps(owners, labels).toarray().argmax(1), costs, borders, allowed > 0)
+        members = np.eye(count, dtype=np.float32)[chosen]
+        shares, labels = (members.T @ overlaps).reshape(shares.shape) / SQUARE**2, chosen[owners]
+    return np.asarray(_softened(labels, count))
 
 
 @jax.jit
 def seam_lengths(
-    shares: Shares, pixels: Float[Array, "height width 3"]
+    shares: Float[Array, "regions height width"], pixels: UInt8[Array, "height width 3"]
 ) -> Float[Array, "regions regions"]:
     """How many pixels of the border between each two regions run through plain colour."""
     step = 4
     labels = jax.nn.one_hot(shares.argmax(0)[::step, ::step], len(shares))
-    colors = pixels[::step, ::step] @ TO_OPPONENT.T
+    colors = pixels[::step, ::step] / 255 @ TO_OPPONENT.T
     lengths = jnp.zeros((len(shares), len(shares)))
     for a, b in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-        plain = jnp.exp(-((colors[a] - colors[b]) ** 2).sum(-1) / (COLOR_STEP / 2) ** 2)
+        plain = jnp.exp(-((colors[a] - colors[b]) ** 2).sum(-1) / COLOR_STEP**2)
         lengths += step * jnp.einsum("yxr,yxs,yx->rs", labels[a], labels[b], plain)
     return lengths + lengths.T
 
 
-def _segment(shares: Shares, nearness: Shares, colors: Colors) -> Shares:
-    """Alternates between learning each region's colours and finding the best borders."""
-    points = colors.reshape(3, -1).T
-    palette = kmeans(points[::13], jnp.ones(len(points[::13])), PALETTE_SIZE, jax.random.key(0))
-    swatches = jax.nn.softmax(-squared_distances(points, palette) / COLOR_STEP**2)
-
-    # Amid texture, an edge has to be stronger to count.
-    contrast = (_gradient(colors) ** 2).sum(1, keepdims=True)
-    texture = _blur(contrast.mean(0), 2)
-    price = BORDER_PRICE * (0.05 + 1 / (1 + contrast / (COLOR_STEP**2 / 2 + texture / 4)))
-
-    def improve(_: int, state: tuple[Shares, Array]) -> tuple[Shares, Array]:
-        counts = state[0].reshape(len(shares), -1) @ swatches + 1
-        likelihood = counts / counts.sum(1, keepdims=True)
-        fit = (likelihood / likelihood.sum(0) @ swatches.T).reshape(shares.shape)
-        gain = jnp.log(nearness + 0.01) + COLOR_WEIGHT * jnp.log(fit + 0.01)
-        return _best_borders(gain, price, *state)
-
-    return jax.lax.fori_loop(0, ROUNDS, improve, (shares, jnp.zeros((2, *shares.shape))))[0]
+def _overlaps(
+    first: Int[np.ndarray, "height width"], second: Int[np.ndarray, "height width"]
+) -> sparse.csr_array:
+    """How many pixels each part of one partition has in common with each part of another."""
+    return sparse.csr_array((np.ones(first.size, np.float32), (first.ravel(), second.ravel())))
 
 
-def _best_borders(
-    gain: Shares, price: Float[Array, "2 1 height width"], shares: Shares, dual: Array
-) -> tuple[Shares, Array]:
-    """Maximises gain less priced border length, by Chambolle and Pock's primal-dual steps."""
-    transposed = jax.linear_transpose(_gradient, shares)
-
-    def step(_: int, state: tuple[Array, ...]) -> tuple[Array, ...]:
-        logits, shares, ahead, dual = state
-        dual += 2 * _gradient(ahead)
-        dual /= jnp.maximum(jnp.hypot(*(dual / price)), 1)
-        # A step on logits keeps the shares on the simplex; shrinking them keeps them finite.
-        logits = (logits + 0.2 * (gain - transposed(dual)[0])) / 1.06
-        updated = jax.nn.softmax(logits, axis=0)
-        return logits, updated, 2 * updated - shares, dual
-
-    start = (jnp.log(shares + 1e-3), shares, shares, dual)
-    _, shares, _, dual = jax.lax.fori_loop(0, SOLVER_STEPS, step, start)
-    return shares, dual
-
-
-def _sharpen(shares: Shares, colors: Colors, reaches: tuple[int, ...], times: int) -> Shares:
-    """Each pixel takes after those of its neighbours that have its colour."""
-    margin = max(reaches)
-    padding = ((0, 0), (margin, margin), (margin, margin))
-    ring = np.array([(0, y - 1, x - 1) for y, x in np.ndindex(3, 3) if (y, x) != (1, 1)])
-    corners = jnp.concatenate([reach * ring for reach in reaches]) + np.array([0, margin, margin])
-    around = jnp.pad(colors, padding, mode="edge")
-
-    def once(_: int, shares: Shares) -> Shares:
-        padded = jnp.pad(shares, padding, mode="edge")
-
-        def add(total: Shares, corner: Array) -> tuple[Shares, None]:
-            a, b, c = (jax.lax.dynamic_slice(around, list(corner), colors.shape) - colors) ** 2
-            likeness = (1 + (a + b + c) / COLOR_STEP**2) ** -2
-            return total + likeness * jax.lax.dynamic_slice(
-                padded, list(corner), shares.shape
-            ), None
-
-        total = jax.lax.scan(add, jnp.zeros_like(shares), corners)[0] ** 2
-        return total / total.sum(0)
-
-    return jax.lax.fori_loop(0, times, once, shares)
-
-
-def _gradient(x: Float[Array, "planes height width"]) -> Float[Array, "2 planes height width"]:
-    down, right = jnp.diff(x, axis=1, append=x[:, -1:]), jnp.diff(x, axis=2, append=x[:, :, -1:])
-    return jnp.stack([down, right])
-
-
-def _blur(
-    x: Float[Array, "... height width"], deviation: float
-) -> Float[Array, "... height width"]:
-    def gaussian(size: int) -> Float[np.ndarray, "size size"]:
-        weights = np.exp(-0.5 * ((np.arange(size)[:, None] - np.arange(size)) / deviation) ** 2)
-        return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
-
-    return gaussian(x.shape[-2]) @ x @ gaussian(x.shape[-1]).T
+@functools.partial(jax.jit, static_argnames="count")
+def _softened(labels: Int[Array, "height width"], count: int) -> Float[Array, "count height width"]:
+    x = jax.nn.one_hot(jnp.pad(labels, 1, mode="edge"), count, axis=0)
+    x = x[:, :-2] + 3 * x[:, 1:-1] + x[:, 2:]
+    x = x[..., :-2] + 3 * x[..., 1:-1] + x[..., 2:]
+    # A tie between regions would be left to the order of their styles.
+    x *= 1 + 1e-3 * jnp.arange(count)[:, None, None]
+    return x / x.sum(0)

@@ -5,7 +5,7 @@ from jaxtyping import Float, Int
 
 VISIBLE_SHARE = 0.02
 # The confidence that is worth giving up to be rid of a seam one cell long.
-SEAM_PRICE = 1.0
+SEAM_PRICE = 2.0
 
 
 def tally(

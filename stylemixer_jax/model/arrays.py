@@ -2,6 +2,7 @@
 
 from typing import Literal, TypeAlias, get_args
 
+import jax
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -16,3 +17,8 @@ Features: TypeAlias = dict[Level, Maps]
 # The input scaling that the pretrained networks expect.
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+def fastest_dtype(device: jax.Device) -> str:
+    """For maps. Weights, statistics and losses are float32 everywhere."""
+    return "float32" if device.platform == "cpu" else "bfloat16"

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from stylemixer_jax.model import winograd
 from stylemixer_jax.model.arrays import Maps
 from stylemixer_jax.model.borders import Extent, Padding, cells, pad
-from stylemixer_jax.model.strips import in_strips
+from stylemixer_jax.model.strips import CACHED_POSITIONS, in_strips
 
 Initialization = Literal["pytorch", "kaiming", "orthogonal", "zeros"]
 
@@ -22,8 +22,6 @@ KERNEL_INITIALIZERS = {
     "orthogonal": nnx.initializers.orthogonal(),
     "zeros": nnx.initializers.zeros,
 }
-# Few enough that a strip's transforms stay in the processor's cache.
-STRIP_POSITIONS = 2**14
 
 
 class Conv(nnx.Module):
@@ -52,8 +50,8 @@ class Conv(nnx.Module):
         padded = pad(x, 1, extent, padding)
         return jax.lax.platform_dependent(padded, kernel, cpu=self._on_cpu, default=_direct) + bias
 
-    def freeze(self) -> None:
-        """Transforms the kernel once, for a CPU that will use it unchanged many times."""
+    def tune_for_cpu(self) -> None:
+        """Transforms the kernel once. It must not change afterwards."""
         if _suits_winograd(self.kernel[...]):
             self.transformed = nnx.data(winograd.transform_kernel(self.kernel[...]))
 
@@ -65,7 +63,7 @@ class Conv(nnx.Module):
             convolve = functools.partial(winograd.convolve, winograd.transform_kernel(kernel))
         else:
             convolve = functools.partial(winograd.convolve, self.transformed)
-        return in_strips(convolve, padded, 1, STRIP_POSITIONS)
+        return in_strips(convolve, padded, 1, CACHED_POSITIONS)
 
 
 def _direct(padded: Maps, kernel: Float[Array, "3 3 channels out"]) -> Maps:

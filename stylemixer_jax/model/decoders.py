@@ -64,7 +64,7 @@ class MirrorStage(nnx.Module):
         *hidden, final = self.after
         for conv in hidden:
             x = jax.nn.relu(conv(x, extent))
-        return final(x, extent) if self.last else jax.nn.relu(final(x, extent))
+        return final(x, extent).astype(jnp.float32) if self.last else jax.nn.relu(final(x, extent))
 
 
 class ResidualStage(nnx.Module):
@@ -90,7 +90,8 @@ class ResidualStage(nnx.Module):
         x = self.up(x, extent).reshape(batch, height, width, 2, 2, -1)
         x = x.swapaxes(2, 3).reshape(batch, 2 * height, 2 * width, -1)
         if self.last:
-            return _low_pass(x, OUTPUT_LOW_PASS, extent) + 0.5
+            # bfloat16 has too few steps for a smooth bright sky.
+            return _low_pass(x.astype(jnp.float32), OUTPUT_LOW_PASS, extent) + 0.5
         return _low_pass(x, BOX, extent)
 
 

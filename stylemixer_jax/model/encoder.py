@@ -1,5 +1,7 @@
 """The encoder: a frozen VGG, or a small network of the same form."""
 
+import functools
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import jax
@@ -10,6 +12,7 @@ from stylemixer_jax.model.arrays import LEVELS, Features, Images, Level, Maps
 from stylemixer_jax.model.borders import Extent, Padding, cells, lengths, pad
 from stylemixer_jax.model.config import EncoderName
 from stylemixer_jax.model.conv import Conv
+from stylemixer_jax.model.strips import as_strips
 
 # Anything fainter is taken for noise.
 FAINTEST_CONTRAST = 0.01
@@ -48,6 +51,7 @@ class Encoder(nnx.Module):
         # Scaling what each level hands out equals rescaling its filters and the next layer's,
         # and leaves the published weights as they are.
         self.scales = nnx.List(nnx.Param(jnp.ones(width)) for width in widths)
+        self.by_strips = False
 
     def __call__(
         self, images: Images, extent: Extent = None, padding: Padding = "reflect"
@@ -60,10 +64,21 @@ class Encoder(nnx.Module):
             if not block:
                 x = cells(x, 2, extent)
                 continue
-            x = _max_pool(x, extent) if features else x
-            outputs = [x := jax.nn.relu(conv(x, extent, padding)) for conv in block]
-            features[level] = outputs[self.tap] * scale[...].astype(x.dtype)
+            run = functools.partial(self._run_block, block, padding)
+            tap, x = as_strips(run, x, extent, len(block)) if self.by_strips else run(x, extent)
+            features[level] = tap * scale[...].astype(x.dtype)
         return features
+
+    def tune_for_cpu(self) -> None:
+        """Takes each strip through a whole block, so that the largest maps stay in the cache."""
+        self.by_strips = True
+
+    def _run_block(
+        self, block: Iterable[Conv], padding: Padding, x: Maps, extent: Extent
+    ) -> tuple[Maps, Maps]:
+        """The block's level, and the next block's input."""
+        outputs = [x := jax.nn.relu(conv(x, extent, padding)) for conv in block]
+        return outputs[self.tap], _max_pool(x, extent)
 
     def as_published(self, features: Features) -> Features:
         """Undoes the scaling of each channel against the others of its level."""

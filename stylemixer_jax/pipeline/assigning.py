@@ -46,7 +46,7 @@ def _automatic(matches: Matches, options: Options, carried: Regions | None) -> A
         weights = np.broadcast_to(shares / shares.sum(), (count, *matches.photo.opacity.shape))
         return Assignment(weights, apart=count == 1)
     if options.fusion == "discrete":
-        best = matches.confidence(options).argmax(0)
+        best = matches.confidence(options.matcher).argmax(0)
         return Assignment(cells_to_canvas(best, count, matches.photo, options), apart=False)
     regions = find_regions(matches, options, carried)
     return Assignment(regions.weights(count), options.matcher == "semantic", regions)

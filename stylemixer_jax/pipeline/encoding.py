@@ -33,17 +33,16 @@ class Encoded:
         if picture.mode == "RGBA":
             # Premultiplying erases the colours that nobody can see, even without a resize.
             picture = picture.convert("RGBa")
-        small = picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
-        rgba = np.array(small.convert("RGBA"))
-        visible = rgba[..., 3] > 0
-        self.opacity = rgba[..., 3] / np.float32(rgba[..., 3].max() or 1)
-        if not visible.any():
-            self.opacity += 1
-        elif not visible.all():
-            # The mean colour draws a fainter outline round the visible part than black would.
-            rgba[~visible] = rgba[visible].mean(0)
-        self.canvas = Image.fromarray(rgba[..., :3])
-        self.pixels = rgba[..., :3] / np.float32(255)
+        self.canvas = picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+        self.opacity = np.ones(size[::-1], np.float32)
+        if self.canvas.mode == "RGBa":
+            rgba = np.array(self.canvas.convert("RGBA"))
+            if (visible := rgba[..., 3] > 0).any():
+                self.opacity = rgba[..., 3] / np.float32(rgba[..., 3].max())
+                # The mean colour draws a fainter outline round the visible part than black would.
+                rgba[~visible] = rgba[visible].mean(0)
+            self.canvas = Image.fromarray(rgba[..., :3])
+        self.pixels = np.asarray(self.canvas)
 
     @functools.cached_property
     def encoding(self) -> Encoding:
@@ -69,13 +68,13 @@ class Encoded:
 
     def without_margin(self, maps: Maps | Planes) -> Float[np.ndarray, "rows columns ..."]:
         rows, columns = grid_shape(self.canvas.size)
-        return np.asarray(maps)[0, :rows, :columns]
+        return np.asarray(maps, np.float32)[0, :rows, :columns]
 
     @functools.cached_property
     def tokens(self) -> Tokens:
         columns, rows = token_grid(self.canvas.size, self.token_side)
         small = self.canvas.resize((columns * PATCH, rows * PATCH), Image.Resampling.BICUBIC)
-        appearance, meaning = self.engine.tokens(np.asarray(small, np.float32) / 255)
+        appearance, meaning = self.engine.tokens(np.asarray(small))
         return Tokens(appearance, meaning, resized(self.opacity, (columns, rows)))
 
 

@@ -1,22 +1,26 @@
 """The networks on one device, behind jitted functions."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float, UInt8
 
-from stylemixer_jax.model.arrays import Images, Maps, Planes
+from stylemixer_jax.errors import StyleMixerError
+from stylemixer_jax.model.arrays import Maps, Planes, fastest_dtype
 from stylemixer_jax.model.borders import Extent
 from stylemixer_jax.model.conv import Conv
 from stylemixer_jax.model.dinov2 import Dino
+from stylemixer_jax.model.encoder import Encoder
 from stylemixer_jax.model.encoding import Encoding
 from stylemixer_jax.model.network import Network
-from stylemixer_jax.weights.dinov2 import load_dino
+from stylemixer_jax.weights.dinov2 import dino_from, load_dino
 from stylemixer_jax.weights.folder import Model
-from stylemixer_jax.weights.tensors import network_from
+from stylemixer_jax.weights.tensors import Module, network_from
 
 MIDDLE_BLOCK = 6
 
@@ -27,46 +31,78 @@ class Engine:
         network = network_from(model.config, model.tensors)
         if device.platform == "cpu":
             for _, module in nnx.iter_modules(network):
-                if isinstance(module, Conv):
-                    module.freeze()
-        self._network = jax.device_put(network, device)
+                if isinstance(module, Conv | Encoder):
+                    module.tune_for_cpu()
+        self._network = _packed(network, device)
 
     def encode(
         self,
-        pixels: Float[np.ndarray, "height width 3"],
+        pixels: UInt8[np.ndarray, "height width 3"],
         valid: Float[np.ndarray, "rows columns"],
         extent: Float[np.ndarray, "2"],
     ) -> Encoding:
-        return _encode(self._network, pixels[None], valid[None], extent)
+        return _encode(self._network, pixels, valid, extent, fastest_dtype(self._device))
 
     def merge(self, photo: Encoding, style: Encoding) -> tuple[Maps, Planes]:
-        # A style is encoded once, on one device, and used on all.
-        return _merge(self._network, photo, jax.device_put(style, self._device))
+        if style.fused.device != self._device:  # A style is encoded once, and used on all devices.
+            style = jax.device_put(style, self._device)
+        return _merge(self._network, photo, style)
 
-    def decode(self, merged: Maps, extent: Extent) -> Float[np.ndarray, "height width 3"]:
-        return np.asarray(_decode(self._network, merged, extent))[0]
+    def decode(self, merged: Maps, extent: Extent) -> UInt8[np.ndarray, "height width 3"]:
+        pixels, finite = jax.device_get(_decode(self._network, merged, extent))
+        if not finite:
+            raise StyleMixerError("the model gave a non-finite result; its weights may be damaged")
+        return pixels
 
     def tokens(
-        self, pixels: Float[np.ndarray, "height width 3"]
+        self, pixels: UInt8[np.ndarray, "height width 3"]
     ) -> Float[np.ndarray, "2 rows columns channels"]:
         """DINOv2's middle and last tokens, at unit length."""
-        return np.asarray(_tokens(self._dino, pixels[None]))[:, 0]
+        return np.asarray(_tokens(self._dino, pixels))
 
     @functools.cached_property
-    def _dino(self) -> Dino:
-        return jax.device_put(load_dino(), self._device)
+    def _dino(self) -> Callable[[], Dino]:
+        return _packed(dino_from(load_dino()), self._device)
 
 
-_encode = jax.jit(Network.encode)
-_merge = jax.jit(Network.merge)
+def _packed(module: Module, device: jax.Device) -> Callable[[], Module]:
+    """Flattens the module once. Doing so on every call takes longer than a GPU's work does."""
+    leaves, structure = jax.tree.flatten(module)
+    return jax.tree_util.Partial(_unpacker(structure), jax.device_put(leaves, device))
+
+
+@functools.cache  # Engines of one architecture then share their compilations.
+def _unpacker(structure: Any) -> Callable[[list[Array]], Any]:
+    return functools.partial(jax.tree.unflatten, structure)
+
+
+@functools.partial(jax.jit, static_argnames="dtype")
+def _encode(
+    network: Callable[[], Network],
+    pixels: UInt8[Array, "height width 3"],
+    valid: Float[Array, "rows columns"],
+    extent: Extent,
+    dtype: str,
+) -> Encoding:
+    return network().encode((pixels[None] / 255).astype(dtype), valid[None], extent)
 
 
 @jax.jit
-def _decode(network: Network, merged: Maps, extent: Extent) -> Images:
-    return network.decoder(merged, extent)
+def _merge(network: Callable[[], Network], photo: Encoding, style: Encoding) -> tuple[Maps, Planes]:
+    return network().merge(photo, style)
 
 
 @jax.jit
-def _tokens(dino: Dino, images: Images) -> Float[Array, "2 batch rows columns channels"]:
-    tokens = dino(images)[np.array([MIDDLE_BLOCK, -1])]
+def _decode(
+    network: Callable[[], Network], merged: Maps, extent: Extent
+) -> tuple[UInt8[Array, "height width 3"], Bool[Array, ""]]:
+    (image,) = network().decoder(merged, extent)
+    return jnp.rint(255 * image.clip(0, 1)).astype(jnp.uint8), jnp.isfinite(image).all()
+
+
+@jax.jit
+def _tokens(
+    dino: Callable[[], Dino], pixels: UInt8[Array, "height width 3"]
+) -> Float[Array, "2 rows columns channels"]:
+    tokens = dino()(pixels[None] / 255)[np.array([MIDDLE_BLOCK, -1]), 0]
     return tokens / jnp.linalg.norm(tokens, axis=-1, keepdims=True)

@@ -32,7 +32,7 @@ def explanation(
         label = f"style {index}: {(indices == index).mean():.0%} of the picture"
         cells.append([(label, framed_style(style, index))])
     if len(cells) > 1:
-        confidence = matches.confidence(options)
+        confidence = matches.confidence(options.matcher)
         levels = 255 * (confidence - confidence.min()) / max(np.ptp(confidence), 1e-9)
         for index, level in enumerate(levels.astype(np.uint8)):
             heat = ImageOps.colorize(

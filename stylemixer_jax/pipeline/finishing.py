@@ -1,7 +1,7 @@
 """Takes the painted canvas to the photo's size, with its colours, transparency and kept area."""
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Int, UInt8
 from PIL import Image, ImageChops
 from tqdm.auto import trange
 
@@ -18,27 +18,28 @@ STRIP_PIXELS = 2**20
 
 def finish(
     photo: Photo,
-    painted: Float[np.ndarray, "height width 3"],
+    painted: UInt8[np.ndarray, "height width 3"],
     untouched: Image.Image | None,
     options: Options,
 ) -> Image.Image:
     original = photo.picture
     if options.alpha == 0:
         return original.copy()
-    canvas = Image.fromarray(np.rint(255 * painted).astype(np.uint8))
+    canvas = Image.fromarray(painted)
 
     def toned(picture: Image.Image) -> Image.Image:
         """The photo's colour belongs in the result only as far as the photo still shows."""
         grey = _grey(picture)
         return grey if options.alpha == 1 else Image.blend(picture, grey, options.alpha)
 
-    result, coarse = Image.new("RGB", original.size), toned(photo.canvas)
+    result = Image.new("RGB", original.size)
+    coarse = toned(photo.canvas) if canvas.size != original.size else None
     rows = max(STRIP_PIXELS // original.width, 1)
     for top in trange(0, original.height, rows, desc="Enlarging", delay=1, leave=False):
         box = (0, top, original.width, min(top + rows, original.height))
         source = original.crop(box).convert("RGB")
         strip = _enlarged(canvas, box, original.size)
-        if canvas.size != original.size:
+        if coarse is not None:
             # The detail that was too fine for the canvas sharpens the painting.
             strip = _moved(strip, _enlarged(coarse, box, original.size), toned(source))
         if options.preserve_color:

@@ -1,5 +1,6 @@
 """Stage 2, match: what each painting offers each part of the photo."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ from jaxtyping import Float
 from stylemixer_jax.fusion.semantic import semantic_confidence
 from stylemixer_jax.model.arrays import Maps, Planes
 from stylemixer_jax.pipeline.encoding import Encoded, Photo, Style
-from stylemixer_jax.pipeline.options import Options
+from stylemixer_jax.pipeline.options import Matcher
 
 
 class Matches:
@@ -22,10 +23,14 @@ class Matches:
         """The decoder's input. The photo itself may stand as the style."""
         return self._attend(style)[0]
 
-    def confidence(self, options: Options) -> Float[np.ndarray, "styles rows columns"]:
+    def confidence(self, matcher: Matcher) -> Float[np.ndarray, "styles rows columns"]:
         """How well each style suits each of the matcher's cells."""
-        if options.matcher == "attention":
+        if matcher == "attention":
             return np.stack([self.photo.without_margin(self._attend(x)[1]) for x in self.styles])
+        return self._semantic_confidence
+
+    @functools.cached_property
+    def _semantic_confidence(self) -> Float[np.ndarray, "styles rows columns"]:
         photo, paintings = self.photo.tokens, [style.tokens for style in self.styles]
         return np.stack(
             [semantic_confidence(photo.meaning, photo.valid, x.meaning, x.valid) for x in paintings]

@@ -13,6 +13,8 @@ from stylemixer_jax.schema import Seed, Settings, Weight
 
 MAX_STYLES = 32
 
+Matcher = Literal["semantic", "attention"]
+
 
 class Options(Settings, frozen=True):
     alpha: Annotated[
@@ -34,7 +36,7 @@ class Options(Settings, frozen=True):
         tuple[Weight, ...], Meta(description="each style's share under blend; equal if not given")
     ] = ()
     matcher: Annotated[
-        Literal["semantic", "attention"],
+        Matcher,
         Meta(description="what regions and votes come from: DINOv2, or the paper's attention"),
     ] = "semantic"
     clusters: Annotated[

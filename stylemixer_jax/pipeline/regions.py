@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from PIL import Image
 
-from stylemixer_jax.fusion.edges import TO_OPPONENT, follow_edges, seam_lengths
+from stylemixer_jax.fusion.evidence import TO_OPPONENT
 from stylemixer_jax.fusion.regions import carried_distances, region_distances, region_points
 from stylemixer_jax.fusion.voting import tally, vote, vote_for_all
 from stylemixer_jax.model.encoding import STRIDE
@@ -15,7 +15,7 @@ from stylemixer_jax.pipeline.encoding import Photo
 from stylemixer_jax.pipeline.matching import Matches
 from stylemixer_jax.pipeline.options import Options
 from stylemixer_jax.pipeline.resampling import resized, to_grid
-from stylemixer_jax.pipeline.sizes import rounded_up
+from stylemixer_jax.pipeline.sizes import border_size
 
 PAPER_CLUSTERS = 6
 PREFERENCE_WEIGHT = 7.0
@@ -51,10 +51,12 @@ def _papers_regions(matches: Matches, options: Options, carried: Regions | None)
     shares = cells_to_canvas(distances.argmin(0), len(distances), photo, options)
     if carried:
         return Regions(shares, carried.styles)
-    return Regions(shares, vote(tally(members(shares), matches.confidence(options))))
+    return Regions(shares, vote(tally(members(shares), matches.confidence(options.matcher))))
 
 
 def _semantic_regions(matches: Matches, options: Options, carried: Regions | None) -> Regions:
+    from stylemixer_jax.fusion.edges import follow_edges, seam_lengths  # SciPy is slow to import.
+
     canvas, (appearance, meaning, valid) = matches.photo.canvas, matches.photo.tokens
 
     def members(shares: Float[np.ndarray, "regions height width"]) -> Cells:
@@ -64,14 +66,14 @@ def _semantic_regions(matches: Matches, options: Options, carried: Regions | Non
     # Appearance and colour keep an object's surroundings out of its cluster.
     parts = [(meaning, 0.7), (appearance, 0.7), (colors, 0.45)]
     # The more the paintings differ in what they suit, the less a region may straddle them.
-    confidence = matches.confidence(options)
+    confidence = matches.confidence(options.matcher)
     preference = np.moveaxis(confidence - confidence.mean(0), 0, -1)
     parts.append((preference, PREFERENCE_WEIGHT * np.sqrt((preference**2).sum(-1).mean())))
     known = members(carried.shares) if carried else None
     distances = _distances(parts, valid, known, len(matches.styles), options)
     # Stretched to one of few shapes, as the tokens were.
-    pixels = np.asarray(canvas.resize(rounded_up(canvas.size)), np.float32) / 255
-    stretched = np.asarray(follow_edges(distances, pixels))
+    pixels = np.asarray(canvas.resize(border_size(canvas.size)))
+    stretched = follow_edges(distances, np.dstack([appearance, meaning]), pixels)
     shares = np.stack([resized(x, canvas.size) for x in stretched])
     if carried:
         return Regions(shares, carried.styles)

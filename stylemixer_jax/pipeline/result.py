@@ -5,7 +5,7 @@ import io
 import os
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Int, UInt8
 from PIL import Image
 
 from stylemixer_jax.media.maps import map_picture
@@ -26,7 +26,7 @@ class Result:
         self,
         matches: Matches,
         assignment: Assignment,
-        painted: Float[np.ndarray, "height width 3"],
+        painted: UInt8[np.ndarray, "height width 3"],
         options: Options,
     ) -> None:
         self._matches, self._assignment, self._options = matches, assignment, options

@@ -47,6 +47,11 @@ def rounded_up(size: Size) -> Size:
     return width, height
 
 
+def border_size(canvas: Size) -> Size:
+    """The size at which the borders between regions are found."""
+    return rounded_up(_fitted(canvas, min(canvas), CANVAS_ASPECT * CANVAS_SIDE**2))
+
+
 def token_grid(size: Size, side: int) -> Size:
     """Columns and rows of DINOv2's tokens, about as many as in a `side`×`side` square."""
     size = rounded_up(size)

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 
 from stylemixer_jax.errors import missing_extra
 from stylemixer_jax.pipeline.assigning import Assignment, assign
 from stylemixer_jax.pipeline.masks import Masks
 from stylemixer_jax.pipeline.matching import Matches
 from stylemixer_jax.pipeline.options import Options
-from stylemixer_jax.pipeline.rendering import Renderer
+from stylemixer_jax.pipeline.rendering import Renderer, to_pixels
 from stylemixer_jax.pipeline.result import Result
 
 try:
@@ -21,8 +21,8 @@ except ImportError:
 # How much of the last frame's paint, and of its assignment, stays where the motion is known.
 PAINT_MEMORY = 0.8
 ASSIGNMENT_MEMORY = 0.9
-# Motion is trusted where it predicts the new frame's colours to about this, out of 1.
-TOLERANCE = 0.06
+# Motion is trusted where it predicts the new frame's colours to about this, out of 255.
+TOLERANCE = 15
 # With less of the frame trusted than this, there has been a cut.
 CUT_BELOW = 0.45
 # Motion is estimated at no less than this size, which the estimator's pyramid needs.
@@ -30,7 +30,7 @@ MIN_FLOW_SIDE = 64
 
 
 class Frame(NamedTuple):
-    pixels: Float[np.ndarray, "height width 3"]
+    pixels: UInt8[np.ndarray, "height width 3"]
     assignment: Assignment
     painted: Float[np.ndarray, "height width 3"]
 
@@ -39,11 +39,11 @@ class Motion:
     """Where each pixel of a frame was in the one before, and how far that can be trusted."""
 
     def __init__(
-        self, before: Float[np.ndarray, "height width 3"], now: Float[np.ndarray, "height width 3"]
+        self, before: UInt8[np.ndarray, "height width 3"], now: UInt8[np.ndarray, "height width 3"]
     ) -> None:
         height, width, _ = now.shape
         padding = ((0, max(MIN_FLOW_SIDE - height, 0)), (0, max(MIN_FLOW_SIDE - width, 0)))
-        first, second = (np.pad(255 * x.mean(-1), padding).astype(np.uint8) for x in (now, before))
+        first, second = (np.pad(x.mean(-1), padding).astype(np.uint8) for x in (now, before))
         estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
         flow = estimator.calc(first, second, None)[:height, :width]  # type: ignore[call-overload]
         self._origins = flow + np.indices((width, height), np.float32).T
@@ -73,7 +73,7 @@ class Tracker:
             else:
                 matches.merged(style)
         if len(matches.styles) > 1 and options.fusion != "blend":
-            matches.confidence(options)
+            matches.confidence(options.matcher)
         return renderer
 
     def advance(self, renderer: Renderer) -> Result:
@@ -87,10 +87,10 @@ class Tracker:
             assignment = self._follow(matches, last.assignment, motion)
             painted = renderer.render(assignment)
             # Paint is resampled again with every frame, and a sharp filter keeps it from blurring.
-            before = motion.carry(last.painted, cv2.INTER_LANCZOS4).clip(0, 1)
+            before = motion.carry(last.painted, cv2.INTER_LANCZOS4).clip(0, 255)
             painted = painted + PAINT_MEMORY * motion.trust[..., None] * (before - painted)
         self._last = Frame(pixels, assignment, painted)
-        return Result(matches, assignment, painted, self._options)
+        return Result(matches, assignment, to_pixels(painted), self._options)
 
     def _follow(self, matches: Matches, last: Assignment, motion: Motion) -> Assignment:
         regions = last.regions

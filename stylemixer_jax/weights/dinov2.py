@@ -1,5 +1,7 @@
 """Ports DINOv2's weights from the layout of Hugging Face's `transformers`."""
 
+import functools
+
 import numpy as np
 from flax import nnx
 
@@ -32,10 +34,18 @@ PARTS = {
 }
 
 
-def load_dino() -> Dino:
+def dino_from(tensors: Tensors) -> Dino:
+    return filled(abstract_dino(), tensors)
+
+
+@functools.cache
+def abstract_dino() -> Dino:
+    return nnx.eval_shape(lambda: Dino(DinoConfig(), nnx.Rngs(0)))
+
+
+def load_dino() -> Tensors:
     config = DinoConfig()
-    abstract = nnx.eval_shape(lambda: Dino(config, nnx.Rngs(0)))
-    ours = {name: x.shape for name, x in tensors_of(abstract).items()}
+    ours = {name: x.shape for name, x in tensors_of(abstract_dino()).items()}
     special = {
         "embed.kernel": (config.width, 3, PATCH, PATCH),
         "class_token": (1, 1, config.width),
@@ -55,4 +65,4 @@ def load_dino() -> Dino:
         parts = [theirs[source] for source in sources[name]]
         ported = [from_torch_layout(x) if name.endswith("kernel") else x for x in parts]
         tensors[name] = np.stack(ported).reshape(shape)
-    return filled(abstract, tensors)
+    return tensors
