@@ -28,6 +28,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.baseline import Baseline
 from stylemixer_jax import Style, StyleMixer
 from stylemixer_jax.cli.process import keep_freed_memory
+from stylemixer_jax.model.arrays import fastest_dtype
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.storage import EXAMPLES
 from stylemixer_jax.training.batches import Loader
@@ -44,12 +45,15 @@ PAINTINGS = [Image.open(x).resize((512, 512)) for x in sorted((EXAMPLES / "paint
 
 # The side of the matrices whose product measures the machine.
 MATRIX = 4096
+# A GPU's calls are short, so it can afford more of them.
+GPU_ROUNDS = 21
 
 Work = dict[str, Callable[[], object]]
 
 
 def race(title: str, work: Work, rounds: int = 3) -> dict[str, float]:
     """Prints each entry's first time and its median afterwards, against the first entry's."""
+    rounds = rounds if DEVICE == "cpu" else GPU_ROUNDS
     times: dict[str, list[float]] = {name: [] for name in work}
     for _ in range(1 + rounds):
         for name, run in work.items():
@@ -60,7 +64,7 @@ def race(title: str, work: Work, rounds: int = 3) -> dict[str, float]:
     print(f"\n| {title} | First call, s | Warm, s | Speed |\n| --- | --- | --- | --- |")
     for name, seconds in warm.items():
         speed = next(iter(warm.values())) / seconds
-        print(f"| {name} | {times[name][0]:.1f} | {seconds:.2f} | {speed:.1f}× |", flush=True)
+        print(f"| {name} | {times[name][0]:.1f} | {seconds:.3g} | {speed:.1f}× |", flush=True)
     return warm
 
 
@@ -114,7 +118,7 @@ def inference() -> None:
 
     with FlopCounterMode(display=False) as counter:
         baseline()
-    matrix = jax.numpy.ones((MATRIX, MATRIX))
+    matrix = jax.random.normal(jax.random.key(0), (MATRIX, MATRIX), fastest_dtype(jax.devices()[0]))
     product = min(timeit.repeat(lambda: (matrix @ matrix).block_until_ready(), number=1, repeat=3))
     peak, reached = 2 * MATRIX**3 / product, counter.get_total_flops() / seconds
     print(

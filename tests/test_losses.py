@@ -2,11 +2,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from stylemixer_jax.model.arrays import LEVELS
+from stylemixer_jax.model.dinov2 import Dino, DinoConfig
 from stylemixer_jax.training.config import Contextual
+from stylemixer_jax.training.critic import Critic, critic_losses
+from stylemixer_jax.training.dino_losses import dino_losses
 from stylemixer_jax.training.losses import (
     content_loss,
     contextual_loss,
@@ -71,3 +75,43 @@ def test_flat_features_have_finite_gradients(size):
 
     flat = dict.fromkeys(LEVELS, jnp.ones((1, size, size, 4)))
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(jax.jit(jax.grad(total))(flat, flat)))
+
+
+def test_critic_and_network_each_learn_from_their_own_loss_alone():
+    critic = nnx.eval_shape(lambda: Critic(nnx.Rngs(0)))
+    rng = np.random.default_rng(0)
+    critic = jax.tree.map(lambda x: np.float32(rng.normal(0, 0.05, x.shape)), critic)
+    results, paintings = rng.random((2, 1, 8, 8, 3), np.float32)
+
+    @jax.jit
+    def gradients(critic, results):
+        _, back = jax.vjp(lambda *x: critic_losses(*x, paintings), critic, results)
+        return [back(tuple(np.eye(2, dtype=np.float32)[i, :, None])) for i in range(2)]
+
+    moved = [
+        [any(x.any() for x in jax.tree.leaves(g)) for g in by] for by in gradients(critic, results)
+    ]
+    assert moved == [[False, True], [True, False]]
+
+
+def test_a_result_need_only_be_as_convincing_as_its_painting():
+    def brightness(images):
+        return [images.mean(-1, keepdims=True)]
+
+    critic, grey = jax.tree_util.Partial(brightness), np.ones((1, 2, 2, 3), np.float32)
+    results = np.float32([0.2, 0.5, 0.9])[:, None, None, None] * grey
+    adversarial, own = critic_losses(critic, results, (0.5 * grey).repeat(3, 0))
+    np.testing.assert_allclose(adversarial, [0.3**2, 0, 0], atol=1e-6)
+    np.testing.assert_allclose(own, (0.5**2 + np.square([1.2, 1.5, 1.9])) / 2, 1e-5)
+
+
+def test_dinos_losses_are_zero_for_the_photo_and_for_the_painting():
+    dino = nnx.eval_shape(lambda: Dino(DinoConfig(width=8, depth=5, heads=2, grid=2), nnx.Rngs(0)))
+    rng = np.random.default_rng(0)
+    dino = jax.tree.map(lambda x: np.float32(rng.normal(size=x.shape)), dino)
+    photo, painting = np.float32(rng.random((2, 1, 1, 3)) + 0.1 * rng.random((2, 32, 32, 3)))
+    meaning, style = jax.jit(dino_losses)(
+        dino, *map(np.stack, ([photo, painting], [photo] * 2, [painting] * 2))
+    )
+    assert meaning[0] < 1e-5 < 1e-2 < meaning[1]
+    assert style[1] < 0.05 and 2 < style[0] < 3

@@ -15,6 +15,7 @@ from stylemixer_jax.training.batches import Loader
 from stylemixer_jax.training.config import Stage
 from stylemixer_jax.training.config_files import load_config
 from stylemixer_jax.training.crops import CropStream
+from stylemixer_jax.training.judges import abstract_judges
 from stylemixer_jax.training.loop import train
 from stylemixer_jax.training.objective import objective
 from stylemixer_jax.training.schedule import Span, fit_to_devices, spans
@@ -81,6 +82,18 @@ def test_another_config_is_refused_with_the_fields_that_differ(run):
     with pytest.raises(StyleMixerError, match=message):
         train(other, run)
     assert len(metrics(run)) == 2
+
+
+def test_an_added_stage_cannot_bring_a_new_judge(run):
+    added = SMOKE.stages[0].replace(losses=SMOKE.stages[0].losses.replace(adversarial=1))
+    with pytest.raises(StyleMixerError, match="use of a critic was False, now True"):
+        train(SMOKE.replace(stages=(*SMOKE.stages, added)), run)
+
+
+def test_a_teacher_needs_as_many_channels_as_its_student(begun, tmp_path):
+    student = SMOKE.model.replace(encoder="slim", channels=32)
+    with pytest.raises(StyleMixerError, match="fewer channels than the student"):
+        train(SMOKE.replace(model=student, teacher=str(begun / "model")), tmp_path)
 
 
 def test_a_model_without_checkpoints_is_not_overwritten(run):
@@ -193,6 +206,13 @@ def test_hosts_read_their_own_shares_of_the_same_batch():
     assert (Loader(SMOKE, 1, [0]).batch(span, 8).pairs.content[0, 0] != whole).any()
 
 
+def test_a_cpu_takes_the_papers_batch_a_pair_at_a_time():
+    config = load_config("base", {"content_dir": str(PHOTOS), "style_dir": str(PHOTOS)})
+    whole = config.replace(runtime=config.runtime.replace(accumulation=1))
+    parts, at_once = (first_batch(x).pairs.content[0] for x in (config, whole))
+    np.testing.assert_array_equal(parts, at_once.swapaxes(0, 1))
+
+
 @pytest.mark.parametrize(
     ("override", "terms"),
     [
@@ -228,7 +248,7 @@ def test_training_and_inference_lower_for_tpu_and_cuda(name):
     data = {"content_dir": SMOKE.content_dir, "style_dir": SMOKE.style_dir}
     config = load_config(name, data | {"runtime.precision": "bfloat16"})
     config = config.replace(stages=config.stages[-1:])
-    tensors = abstract_tensors(config.model)
+    tensors = abstract_tensors(config.model) | abstract_judges(config, None)
     state, frozen = jax.eval_shape(lambda x: split_state(config, x), tensors)
     step = make_step(config, config.stages[0].losses, Mesh(np.array(jax.devices()[:1]), ("data",)))
     platforms = ("tpu", "cuda")

@@ -2,18 +2,22 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import grain
+import jax
 import numpy as np
 
-from stylemixer_jax.training.config import TrainConfig
+from stylemixer_jax.training.config import Stage, TrainConfig
 from stylemixer_jax.training.crops import CropStream
 from stylemixer_jax.training.objective import Pairs
 from stylemixer_jax.training.schedule import Span
 from stylemixer_jax.training.sources import open_source
 from stylemixer_jax.training.step import Batch
+
+# A CPU is fastest on about this many pixels of photos at a time.
+CPU_PIXELS = 256 * 256
 
 
 class Loader:
@@ -28,20 +32,26 @@ class Loader:
             ),
         }
         self._devices, self._local_devices = devices, list(local_devices)
-        self._parts = config.runtime.accumulation
-        self._threads = config.runtime.loader_threads or min(os.cpu_count() or 1, 32)
+        self._accumulation = config.runtime.accumulation
+        self._on_cpu = jax.default_backend() == "cpu"
+        self._processes = config.runtime.loader_processes
+        threads = config.runtime.loader_threads or min(os.cpu_count() or 1, 32)
+        self._threads = math.ceil(threads / max(self._processes, 1))
 
-    def batches(self, span: Span, start: int) -> Iterator[Batch]:
+    def batches(self, span: Span, start: int) -> grain.DatasetIterator[Batch]:
+        """Close it, to end its threads and processes."""
         steps = grain.MapDataset.range(start, span.steps.stop)
         options = grain.ReadOptions(self._threads, prefetch_buffer_size=2 * self._threads)
-        return iter(steps.map(lambda step: self.batch(span, step)).to_iter_dataset(options))
+        batches = steps.map(lambda step: self.batch(span, step)).to_iter_dataset(options)
+        return batches.mp_prefetch(grain.MultiprocessingOptions(self._processes, 2)).__iter__()
 
     def batch(self, span: Span, step: int) -> Batch:
         stage, positions = span.stage, span.pairs(step)
-        shares = self._devices * self._parts
+        parts = self._parts(stage)
+        shares = self._devices * parts
         slots = math.ceil(stage.batch_size / shares)
         # Dealt like cards, so that the leading pairs are in the leading slots on any mesh.
-        dealt = np.arange(slots * shares).reshape(slots, self._parts, self._devices).T
+        dealt = np.arange(slots * shares).reshape(slots, parts, self._devices).T
         dealt = dealt[self._local_devices]
 
         crops: list[Any] = []
@@ -63,3 +73,9 @@ class Loader:
         identity_pairs = math.ceil(stage.losses.identity_share * stage.batch_size)
         pairs = Pairs(content, style, weights(stage.batch_size), weights(identity_pairs))
         return Batch(pairs, tallies)
+
+    def _parts(self, stage: Stage) -> int:
+        if self._accumulation or not self._on_cpu:
+            return self._accumulation or 1
+        at_once = max(CPU_PIXELS // stage.crop_size**2, 1)
+        return math.ceil(stage.batch_size / self._devices / at_once)

@@ -29,6 +29,12 @@ class Losses(Settings, frozen=True):
     variation: Weight = 0.0
     # The part of it that repeats every 8 pixels, as upsampling's mesh does.
     mesh: Weight = 0.0
+    # How easily a critic, which is trained alongside, tells results from paintings.
+    adversarial: Weight = 0.0
+    # How far DINOv2 takes each part of a result for something else than in the photo.
+    meaning: Weight = 0.0
+    # The relative style loss in DINOv2's early blocks.
+    dino_style: Weight = 0.0
     # The errors from the teacher's features and pictures, for a model that has a teacher.
     distillation: Weight = 0.0
     identity_pixels: Weight = 1.0
@@ -48,12 +54,17 @@ class Losses(Settings, frozen=True):
     identity_attention: bool = True
 
     def __post_init__(self) -> None:
-        if not (self.transfers or self.reconstructs):
+        if not (self.transfers or self.distillation or self.reconstructs):
             raise ValueError("at least one loss needs a weight above 0")
 
     @property
     def transfers(self) -> bool:
-        return bool(self.content or self.style or self.contextual or self.distillation)
+        judged = self.content or self.style or self.contextual
+        return bool(judged or self.adversarial or self.needs_dino)
+
+    @property
+    def needs_dino(self) -> bool:
+        return bool(self.meaning or self.dino_style)
 
     @property
     def reconstructs(self) -> bool:
@@ -87,12 +98,15 @@ class Optimizer(Settings, frozen=True):
 class Runtime(Settings, frozen=True):
     """How a run uses its machines. These may change when it resumes."""
 
-    # Splits each batch into this many parts, to fit in memory.
-    accumulation: Count = 1
+    # Splits each device's batch into this many parts, to fit in memory. By default an accelerator
+    # takes it whole, and a CPU in parts that suit its cache.
+    accumulation: Count | None = None
     # "auto" is bfloat16 on accelerators and float32 on the CPU.
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     # Threads that decode pictures on each host. The default is one per core, up to 32.
     loader_threads: Count | None = None
+    # Processes to run those threads in, for when Python itself cannot keep up with the device.
+    loader_processes: Index = 0
     log_every: Count = 50
     checkpoint_every: Count = 1000
     # This many non-finite steps in a row stop the run.
@@ -120,3 +134,11 @@ class TrainConfig(Settings, frozen=True):
     encoder_weights: str | None = None
 
     runtime: Runtime = Runtime()
+
+    @property
+    def needs_critic(self) -> bool:
+        return any(stage.losses.adversarial for stage in self.stages)
+
+    @property
+    def needs_dino(self) -> bool:
+        return any(stage.losses.needs_dino for stage in self.stages)

@@ -21,7 +21,7 @@ from stylemixer_jax.training.reports import Reports
 from stylemixer_jax.training.run import Run
 from stylemixer_jax.training.samples import sample_sheet
 from stylemixer_jax.training.schedule import Span, fit_to_devices, spans
-from stylemixer_jax.training.step import Batch, make_step
+from stylemixer_jax.training.step import make_step
 from stylemixer_jax.training.stopping import stop_requests
 
 log = logging.getLogger(__name__)
@@ -90,20 +90,10 @@ def _steps(
     Every decision rests on what the step returns, which is the same on all hosts.
     """
     config, skipped_in_a_row = run.record.config, 0
-    for span in schedule:
-        if run.progress.step >= span.steps.stop:
-            continue
-        update = make_step(config, span.stage.losses, run.mesh, run.record.teacher)
-        batches = run.loader.batches(span, run.progress.step)
-        for step in range(run.progress.step, span.steps.stop):
-            began = time.monotonic()
-            batch = _on_devices(run, next(batches), should_stop())
-            wait, rate = time.monotonic() - began, span.learning_rate(step)
-            run.state, outputs = update(run.state, run.frozen, batch, rate)
-            measured = {name: x.item() for name, x in jax.device_get(outputs).items()}
-
+    for span in (x for x in schedule if run.progress.step < x.steps.stop):
+        for measured in _updates(run, span, should_stop):
             finite, stopping = measured.pop("finite"), bool(measured.pop("stop"))
-            bad = measured.pop("bad_photos"), measured.pop("bad_paintings")
+            bad = int(measured.pop("bad_photos")), int(measured.pop("bad_paintings"))
             this_step = Progress(1, span.stage.batch_size, int(not finite), *bad)
             run.progress = Progress(*map(sum, zip(run.progress, this_step, strict=True)))
             _check_data(config, this_step)
@@ -111,19 +101,38 @@ def _steps(
             skipped_in_a_row = 0 if finite else skipped_in_a_row + 1
             if skipped_in_a_row >= config.runtime.max_skipped_in_a_row:
                 raise StyleMixerError(
-                    f"the {skipped_in_a_row} steps up to step {step + 1} were all non-finite, and"
-                    " were not applied. Try a lower learning rate, or float32 precision"
+                    f"the {skipped_in_a_row} steps up to step {run.progress.step} were all"
+                    " non-finite, and were not applied. Try a lower learning rate, or float32"
+                    " precision"
                 )
-            yield span, measured | {"learning_rate": rate, "input_wait": wait}, stopping
+            yield span, measured, stopping
             if stopping:
                 return
 
 
-def _on_devices(run: Run, batch: Batch, stop: bool) -> Batch:
-    tallies: dict[str, Any] = {"stop": np.full(jax.local_device_count(), stop, np.int32)}
-    tallies |= batch.tallies
+def _updates(run: Run, span: Span, should_stop: Callable[[], bool]) -> Iterator[dict[str, float]]:
+    """The rest of a stage's updates. Each batch is sent while the devices work on the last."""
+    update = make_step(run.record.config, span.stage.losses, run.mesh, run.record.teacher)
+    with contextlib.closing(run.loader.batches(span, run.progress.step)) as batches:
+        sent = (_on_devices(run, batch) for batch in batches)
+        batch = next(sent, None)
+        for step in range(run.progress.step, span.steps.stop):
+            assert batch is not None
+            stop = _on_devices(run, np.full(jax.local_device_count(), should_stop(), np.int32))
+            batch, rate = (
+                batch._replace(tallies=batch.tallies | {"stop": stop}),
+                span.learning_rate(step),
+            )
+            run.state, outputs = update(run.state, run.frozen, batch, rate)
+            began = time.monotonic()
+            batch = next(sent, None)
+            timing = {"learning_rate": rate, "input_wait": time.monotonic() - began}
+            yield {name: x.item() for name, x in jax.device_get(outputs).items()} | timing
+
+
+def _on_devices(run: Run, arrays: Any) -> Any:
     sharding = jax.NamedSharding(run.mesh, PartitionSpec("data"))
-    return jax.make_array_from_process_local_data(sharding, batch._replace(tallies=tallies))
+    return jax.make_array_from_process_local_data(sharding, arrays)
 
 
 def _check_data(config: TrainConfig, counts: Progress) -> None:

@@ -12,7 +12,10 @@ from stylemixer_jax.model.arrays import Features, Images
 from stylemixer_jax.model.encoder import Encoder
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.training.config import Contextual, Losses
-from stylemixer_jax.training.distillation import Teacher, decoder_error, encoder_error
+from stylemixer_jax.training.critic import critic_losses
+from stylemixer_jax.training.dino_losses import dino_losses
+from stylemixer_jax.training.distillation import decoder_error, encoder_error
+from stylemixer_jax.training.judges import Judges
 from stylemixer_jax.training.losses import (
     PerPicture,
     content_loss,
@@ -43,9 +46,10 @@ def objective(
     weights: Losses,
     contextual: Contextual,
     dtype: DTypeLike = jnp.float32,
-    teacher: Teacher | None = None,
+    judges: Judges | None = None,
 ) -> tuple[Float[Array, ""], dict[str, Float[Array, ""]]]:
     """The total loss, and each term before its outer weight."""
+    teacher, critic, dino = judges or Judges()
     # Photos and paintings alternate, so that one call encodes both and leading pairs are a slice.
     images = jax.lax.collapse(jnp.stack([pairs.content, pairs.style], axis=1), 0, 2) / 255
     inputs, judge = images.astype(dtype), (teacher.network if teacher else network).encoder
@@ -53,31 +57,40 @@ def objective(
     encoded = network.encode(inputs) if teacher else network.fuse(features)
     photos, paintings = slice(0, None, 2), slice(1, None, 2)
 
-    terms: dict[str, Array] = {}
+    found: dict[str, PerPicture] = {}
     if teacher and weights.distillation:
         taught = teacher.network.fuse(features)
         errors = encoder_error(teacher, taught, encoded).reshape(-1, 2).mean(1)
         errors += decoder_error(teacher, _take(taught, photos), _take(taught, paintings), network)
-        terms["distillation"] = _sum(pairs.weight, errors)
+        found["distillation"] = errors
     if weights.transfers:
         merged, _ = network.merge(_take(encoded, photos), _take(encoded, paintings))
         results = network.decoder(merged)
         if weights.variation:
-            terms["variation"] = _sum(pairs.weight, variation_loss(results))
+            found["variation"] = variation_loss(results)
         if weights.mesh:
-            terms["mesh"] = _sum(pairs.weight, mesh_loss(results))
+            found["mesh"] = mesh_loss(results)
+        results = results.astype(dtype)
         judged = features if weights.zoom == 1 else judge(_zoomed(inputs, weights.zoom))
         content, style = _take(judged, photos), _take(judged, paintings)
         result = judge(_zoomed(results, weights.zoom))
-        for name, losses in _transfer_losses(judge, result, content, style, weights, contextual):
-            terms[name] = _sum(pairs.weight, losses)
-    total = sum(getattr(weights, name) * term for name, term in terms.items())
+        found.update(_transfer_losses(judge, result, content, style, weights, contextual))
+        if critic and weights.adversarial:
+            found["adversarial"], found["critic"] = critic_losses(
+                critic, results, inputs[paintings]
+            )
+        if dino and weights.needs_dino:
+            found["meaning"], found["dino_style"] = dino_losses(
+                dino, results, inputs[photos], inputs[paintings]
+            )
+    terms = {name: _sum(pairs.weight, x) for name, x in found.items()}
+    total = sum(x if name == "critic" else getattr(weights, name) * x for name, x in terms.items())
 
     if weights.reconstructs:
         leading = slice(2 * len(pairs.identity_weight))
         copies = network.reconstruct(_take(encoded, leading), weights.identity_attention)
         errors = identity_loss(
-            copies, images[leading], judge(copies), _take(features, leading), weights
+            copies, images[leading], judge(copies.astype(dtype)), _take(features, leading), weights
         )
         terms["identity"] = _sum(pairs.identity_weight.repeat(2), errors)
         total += terms["identity"]

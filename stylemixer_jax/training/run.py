@@ -14,9 +14,9 @@ from stylemixer_jax.training import workdir as work
 from stylemixer_jax.training.batches import Loader
 from stylemixer_jax.training.checkpoints import Checkpoint, Checkpoints, Progress
 from stylemixer_jax.training.config import TrainConfig
-from stylemixer_jax.training.distillation import BASIS
+from stylemixer_jax.training.judges import abstract_judges, initial_judges
 from stylemixer_jax.training.start import load_teacher, starting_model
-from stylemixer_jax.training.state import as_teacher, split_state
+from stylemixer_jax.training.state import split_state
 from stylemixer_jax.weights.folder import Model, save_model
 from stylemixer_jax.weights.tensors import abstract_tensors, shapes_of
 
@@ -40,7 +40,7 @@ class Run:
         self._checkpoints = Checkpoints(workdir)
 
         if config.init_from:  # A trained model has no use for the autoencoder's warm-up.
-            stages = tuple(stage for stage in config.stages if stage.losses.transfers)
+            stages = tuple(x for x in config.stages if x.losses.transfers or x.losses.distillation)
             config = config.replace(stages=stages or config.stages)
         asked = work.Record(
             config, self.mesh.size, len(self.loader.photos), len(self.loader.paintings)
@@ -77,8 +77,9 @@ class Run:
             model = starting_model(asked.config, self.loader.photos)
             config = asked.config.replace(model=model.config)
             teacher = load_teacher(config, self.loader.photos)
+            judges = initial_judges(config, teacher)
         # The lead's numbers win, as hosts of different make may round differently.
-        tensors = hosts.from_lead(model.tensors | as_teacher(teacher.tensors if teacher else {}))
+        tensors = hosts.from_lead(model.tensors | judges)
         state, frozen = jax.jit(split_state, static_argnums=0, out_shardings=self._replicated)(
             config, tensors
         )
@@ -95,12 +96,7 @@ class Run:
         if config.init_from:
             config = config.replace(model=stored.config.model)
         work.check_continues(stored, asked.replace(config=config), self.workdir)
-        tensors = abstract_tensors(config.model)
-        if stored.teacher:
-            basis = jax.ShapeDtypeStruct(
-                (stored.teacher.channels, config.model.channels), "float32"
-            )
-            tensors |= as_teacher(abstract_tensors(stored.teacher) | {BASIS: basis})
+        tensors = abstract_tensors(config.model) | abstract_judges(config, stored.teacher)
         state, frozen = jax.eval_shape(lambda x: split_state(config, x), tensors)
         checkpoint = self._checkpoints.restore(state, frozen, self._replicated)
         log.info("Resuming from step %d", checkpoint.progress.step)

@@ -10,12 +10,13 @@ import optax
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float, Int
 
+from stylemixer_jax.model.arrays import fastest_dtype
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.training.config import Losses, TrainConfig
-from stylemixer_jax.training.distillation import teacher_from
+from stylemixer_jax.training.judges import judges_from
 from stylemixer_jax.training.objective import Pairs, objective
 from stylemixer_jax.training.optimizer import make_optimizer
-from stylemixer_jax.training.state import TrainState, teachers_part
+from stylemixer_jax.training.state import TrainState
 from stylemixer_jax.weights.tensors import Tensors, network_from
 
 Measurements = dict[str, Array]
@@ -40,13 +41,13 @@ def make_step(
     optimizer = make_optimizer(config.optimizer)
     dtype: str = config.runtime.precision
     if dtype == "auto":
-        dtype = "float32" if mesh.devices.flat[0].platform == "cpu" else "bfloat16"
+        dtype = fastest_dtype(mesh.devices.flat[0])
 
     @functools.partial(jax.grad, has_aux=True)
     def gradient(params: Tensors, frozen: Tensors, pairs: Pairs) -> tuple[Array, Measurements]:
         network = network_from(config.model, params | frozen)
-        taught_by = teacher_from(teacher, teachers_part(frozen)) if teacher else None
-        loss, terms = objective(network, pairs, losses, config.contextual, dtype, taught_by)
+        judges = judges_from(config, teacher, params | frozen)
+        loss, terms = objective(network, pairs, losses, config.contextual, dtype, judges)
         return loss, {"loss": loss, **terms}
 
     @functools.partial(
