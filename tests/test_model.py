@@ -29,9 +29,10 @@ def unfold(x, size):
     return sliding_window_view(reflected(x, size), (size, size), (1, 2))
 
 
-@pytest.mark.parametrize("shape", [(2, 9, 14), (1, 1, 3), (2, 131, 127)])
+@pytest.mark.parametrize("shape", [(2, 9, 14), (1, 1, 3), (2, 27, 23)])
 @pytest.mark.parametrize("channels", [(3, 16), (40, 3), (32, 24)])
-def test_convolution_is_the_plain_sum(shape, channels):
+def test_convolution_is_the_plain_sum(shape, channels, monkeypatch):
+    monkeypatch.setattr("stylemixer_jax.model.conv.STRIP_VALUES", 2000)
     x = np.random.default_rng(0).normal(size=(*shape, channels[0])).astype(np.float32)
     conv = Conv(*channels, 3, "pytorch", nnx.Rngs(0))
     expected = np.einsum("bhwcyx,yxco->bhwo", unfold(x, 3), conv.kernel[...]) + conv.bias[...]
@@ -43,7 +44,7 @@ def test_encoding_in_strips_changes_nothing(monkeypatch):
     whole = jax.jit(lambda: Encoder("small", nnx.Rngs(jax.random.key(0, impl="unsafe_rbg"))))()
     in_strips = nnx.clone(whole)
     in_strips.tune_for_cpu()
-    pixels = np.random.default_rng(0).random((1, 256, 704, 3), np.float32)
+    pixels = np.random.default_rng(0).random((1, 256, 640, 3), np.float32)
     encode = jax.jit(lambda encoder, x, extent: encoder(x, extent)["relu3_1"])
     # The picture ends with the array, with a strip, and just before and after one.
     for rows in (256, 224, 223, 225, 193):

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from stylemixer_jax.model import winograd
 from stylemixer_jax.model.arrays import Maps
 from stylemixer_jax.model.borders import Extent, Padding, cells, pad
-from stylemixer_jax.model.strips import CACHED_POSITIONS, in_strips
+from stylemixer_jax.model.strips import in_strips
 
 Initialization = Literal["pytorch", "kaiming", "orthogonal", "zeros"]
 
@@ -22,6 +22,8 @@ KERNEL_INITIALIZERS = {
     "orthogonal": nnx.initializers.orthogonal(),
     "zeros": nnx.initializers.zeros,
 }
+# Few enough that a strip's transforms stay in the processor's cache.
+STRIP_VALUES = 2_400_000
 
 
 class Conv(nnx.Module):
@@ -63,7 +65,7 @@ class Conv(nnx.Module):
             convolve = functools.partial(winograd.convolve, winograd.transform_kernel(kernel))
         else:
             convolve = functools.partial(winograd.convolve, self.transformed)
-        return in_strips(convolve, padded, 1, CACHED_POSITIONS)
+        return in_strips(convolve, padded, 1, STRIP_VALUES // max(kernel.shape[2:]))
 
 
 def _direct(padded: Maps, kernel: Float[Array, "3 3 channels out"]) -> Maps:

@@ -15,8 +15,9 @@ Tree = TypeVar("Tree")
 
 # Strips are a multiple of this many rows, which is Winograd's tile.
 ROW_STEP = 4
-# Few enough that a strip of a convolution stays in a processor's cache.
-CACHED_POSITIONS = 20 * 1024
+# Smaller maps stay in a processor's cache as they are.
+LARGE_MAP = 200 * 200
+STRIP_ROWS = 32
 
 
 def in_strips(function: Callable[[Maps], Tree], padded: Maps, margin: int, positions: int) -> Tree:
@@ -45,14 +46,8 @@ def as_strips(
     Each strip passes for a picture, and loses the `reach` rows that its false borders spoil.
     """
     _, height, width, _ = x.shape
-    margin = reach + reach % 2
-    rows = 32 if (32 + 2 * margin) * width <= CACHED_POSITIONS else 16
-    if (
-        extent is None
-        or height % rows
-        or height < 4 * rows
-        or height * width < 2 * CACHED_POSITIONS
-    ):
+    rows, margin = STRIP_ROWS, reach + reach % 2
+    if extent is None or height % rows or height < 4 * rows or height * width < LARGE_MAP:
         return function(x, extent)
     span, inside = rows + 2 * margin, lengths(x, extent)[0]
 
