@@ -220,7 +220,10 @@ def training() -> None:
         state, _ = jax.block_until_ready(step(state, frozen, batch, 1e-4))
 
     def theirs() -> None:
-        images = (torch.tensor(x[0, 0], device=DEVICE).permute(0, 3, 1, 2) for x in batch.pairs[:2])
+        images = (
+            torch.tensor(x, device=DEVICE).flatten(0, 2).permute(0, 3, 1, 2)
+            for x in batch.pairs[:2]
+        )
         loss = network.loss(*(x.contiguous() / 255 for x in images))
         optimizer.zero_grad()
         loss.backward()
