@@ -11,9 +11,11 @@ from stylemixer_jax.training.config import Losses, Optimizer, Runtime, Stage, Tr
 MODEL = ModelConfig(
     encoder="vgg16",
     encoder_scaling="rms",
+    fusion_levels=("relu3_1", "relu4_1"),
     level_channels=(64, 128, 256, 128, 64),
     downsampling="learned",
     channels=256,
+    attention_channels=128,
     align_content=True,
     match_covariance=True,
     decoder="residual",
@@ -128,6 +130,14 @@ RESTRAIN = POLISH.replace(
     learning_rate=0.0006,
     losses=POLISH.losses.replace(style=6.5, variation=30, zoom=0.875),
 )
+# A critic takes over from total variation against grain.
+CRITICIZE = POLISH.replace(
+    steps=2400,
+    crop_size=192,
+    short_side=(256, 416),
+    learning_rate=0.0025,
+    losses=POLISH.losses.replace(style=9, variation=5, adversarial=2),
+)
 
 config = TrainConfig(
     model=MODEL,
@@ -142,6 +152,7 @@ config = TrainConfig(
         UNMESH,
         POLISH,
         RESTRAIN,
+        CRITICIZE,
     ),
     optimizer=Optimizer(name="muon", weight_decay=0, clip_norm=1.0),
     augment=True,

@@ -12,6 +12,7 @@ LEAN = load_config("lean")
 
 MODEL = LEAN.model.replace(
     encoder="slim",
+    fusion_levels=("relu3_1", "relu4_1", "relu5_1"),
     level_channels=(1, 1, 96, 64, 32),
     channels=96,
     patch_size=1,

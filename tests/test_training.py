@@ -1,6 +1,7 @@
 import shutil
 
 import jax
+import msgspec
 import numpy as np
 import pytest
 from etils import epath
@@ -10,6 +11,7 @@ from jax.sharding import Mesh
 from stylemixer_jax import StyleMixerError
 from stylemixer_jax.cli import main
 from stylemixer_jax.model.arrays import LEVELS
+from stylemixer_jax.storage import ASSETS
 from stylemixer_jax.training import loop, workdir
 from stylemixer_jax.training.batches import Loader
 from stylemixer_jax.training.config import Stage
@@ -22,7 +24,7 @@ from stylemixer_jax.training.schedule import Span, fit_to_devices, spans
 from stylemixer_jax.training.start import starting_model
 from stylemixer_jax.training.state import split_state
 from stylemixer_jax.training.step import make_step
-from stylemixer_jax.weights.folder import load_model
+from stylemixer_jax.weights.folder import Description, load_model
 from stylemixer_jax.weights.tensors import abstract_tensors, network_from
 
 SMOKE = load_config("smoke")
@@ -176,6 +178,12 @@ def test_the_encoder_is_scaled_to_one_on_photos(scaling, power):
     for level in LEVELS:
         sizes = np.mean(np.asarray(features[level]) ** power, (0, 1, 2))
         assert np.percentile(sizes, 75) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("name", ["lean", "tiny"])
+def test_a_packaged_model_has_its_configs_architecture(name):
+    stored = msgspec.json.decode((ASSETS / name / "model.json").read_bytes(), type=Description)
+    assert stored.architecture == load_config(name).model
 
 
 def test_the_papers_batch_is_fitted_to_eight_devices():
