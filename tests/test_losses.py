@@ -7,10 +7,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from stylemixer_jax.model.arrays import LEVELS
-from stylemixer_jax.model.dinov2 import Dino, DinoConfig
 from stylemixer_jax.training.config import Contextual
 from stylemixer_jax.training.critic import Critic, critic_losses
-from stylemixer_jax.training.dino_losses import dino_losses
 from stylemixer_jax.training.losses import (
     content_loss,
     contextual_loss,
@@ -103,15 +101,3 @@ def test_a_result_need_only_be_as_convincing_as_its_painting():
     adversarial, own = critic_losses(critic, results, (0.5 * grey).repeat(3, 0))
     np.testing.assert_allclose(adversarial, [0.3**2, 0, 0], atol=1e-6)
     np.testing.assert_allclose(own, (0.5**2 + np.square([1.2, 1.5, 1.9])) / 2, 1e-5)
-
-
-def test_dinos_losses_are_zero_for_the_photo_and_for_the_painting():
-    dino = nnx.eval_shape(lambda: Dino(DinoConfig(width=8, depth=5, heads=2, grid=2), nnx.Rngs(0)))
-    rng = np.random.default_rng(0)
-    dino = jax.tree.map(lambda x: np.float32(rng.normal(size=x.shape)), dino)
-    photo, painting = np.float32(rng.random((2, 1, 1, 3)) + 0.1 * rng.random((2, 32, 32, 3)))
-    meaning, style = jax.jit(dino_losses)(
-        dino, *map(np.stack, ([photo, painting], [photo] * 2, [painting] * 2))
-    )
-    assert meaning[0] < 1e-5 < 1e-2 < meaning[1]
-    assert style[1] < 0.05 and 2 < style[0] < 3

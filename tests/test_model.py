@@ -16,7 +16,7 @@ from stylemixer_jax.model.conv import Conv
 from stylemixer_jax.model.decoders import ResidualStage
 from stylemixer_jax.model.encoder import LAYOUTS, Encoder, Layout, _local_contrast
 from stylemixer_jax.model.statistics import moments
-from stylemixer_jax.weights.dinov2 import dino_from, load_dino
+from stylemixer_jax.weights.dinov2 import load_dino
 
 
 def reflected(x, size):
@@ -108,9 +108,7 @@ def test_the_slim_encoder_sees_faint_shapes_like_bold_ones():
 def test_dinov2_matches_transformers():
     expected = np.load(GOLDEN / "dinov2.npz")
     with jax.default_matmul_precision("highest"):
-        tokens = jax.jit(lambda dino, x: dino(x))(
-            dino_from(load_dino()), expected["image"][None] / 255
-        )
+        tokens = jax.jit(lambda dino, x: dino(x))(load_dino(), expected["image"][None] / 255)
     assert relative_error(tokens[-1, 0, ..., :16], expected["last"]) < 1e-4
     assert relative_error(tokens[6, 0, ..., :16], expected["middle"]) < 1e-4
 

@@ -17,7 +17,7 @@ from stylemixer_jax.training.batches import Loader
 from stylemixer_jax.training.config import Stage
 from stylemixer_jax.training.config_files import load_config
 from stylemixer_jax.training.crops import CropStream
-from stylemixer_jax.training.judges import abstract_judges
+from stylemixer_jax.training.judges import abstract_judges, initial_judges
 from stylemixer_jax.training.loop import train
 from stylemixer_jax.training.objective import objective
 from stylemixer_jax.training.schedule import Span, fit_to_devices, spans
@@ -90,6 +90,14 @@ def test_an_added_stage_cannot_bring_a_new_judge(run):
     added = SMOKE.stages[0].replace(losses=SMOKE.stages[0].losses.replace(adversarial=1))
     with pytest.raises(StyleMixerError, match="use of a critic was False, now True"):
         train(SMOKE.replace(stages=(*SMOKE.stages, added)), run)
+
+
+def test_a_critic_learns_and_is_restored_in_the_shape_that_it_starts_in():
+    config = load_config("smoke", {"stages.0.losses.adversarial": "1"})
+    fresh, expected = initial_judges(config, None), abstract_judges(config, None)
+    assert jax.tree.map(np.shape, fresh) == {name: x.shape for name, x in expected.items()}
+    state, frozen = jax.eval_shape(lambda x: split_state(config, x), fresh)
+    assert fresh and state.params.keys() == fresh.keys() and not frozen
 
 
 def test_a_teacher_needs_as_many_channels_as_its_student(begun, tmp_path):

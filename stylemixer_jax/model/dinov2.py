@@ -39,8 +39,7 @@ class Dino(nnx.Module):
         """Each block's normalised tokens, one per 14×14 patch. Sides must be multiples of 14."""
         batch, height, width, _ = images.shape
         rows, columns = height // PATCH, width // PATCH
-        x = ((images - IMAGENET_MEAN) / IMAGENET_STD).astype(self.embed.kernel.dtype)
-        x = x.reshape(batch, rows, PATCH, columns, PATCH, 3)
+        x = ((images - IMAGENET_MEAN) / IMAGENET_STD).reshape(batch, rows, PATCH, columns, PATCH, 3)
         x = self.embed(x.swapaxes(2, 3).reshape(batch, rows * columns, -1))
 
         positions = self.positions[...]
@@ -48,7 +47,7 @@ class Dino(nnx.Module):
         grid = positions[1:].reshape(side, side, -1)
         grid = jnp.einsum("ry,cx,yxd->rcd", _bicubic(side, rows), _bicubic(side, columns), grid)
         first = jnp.broadcast_to(self.class_token[...] + positions[0], (batch, 1, x.shape[-1]))
-        x = jnp.concatenate([first, x + grid.reshape(rows * columns, -1).astype(x.dtype)], axis=1)
+        x = jnp.concatenate([first, x + grid.reshape(rows * columns, -1)], axis=1)
 
         _, tokens = jax.lax.scan(lambda x, block: (block(x),) * 2, x, self.blocks)
         return self.norm(tokens)[:, :, 1:].reshape(len(tokens), batch, rows, columns, -1)

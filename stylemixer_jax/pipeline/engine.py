@@ -18,7 +18,7 @@ from stylemixer_jax.model.dinov2 import Dino
 from stylemixer_jax.model.encoder import Encoder
 from stylemixer_jax.model.encoding import Encoding
 from stylemixer_jax.model.network import Network
-from stylemixer_jax.weights.dinov2 import dino_from, load_dino
+from stylemixer_jax.weights.dinov2 import load_dino
 from stylemixer_jax.weights.folder import Model
 from stylemixer_jax.weights.tensors import Module, network_from
 
@@ -62,7 +62,7 @@ class Engine:
 
     @functools.cached_property
     def _dino(self) -> Callable[[], Dino]:
-        return _packed(dino_from(load_dino()), self._device)
+        return _packed(load_dino(), self._device)
 
 
 def _packed(module: Module, device: jax.Device) -> Callable[[], Module]:

@@ -34,16 +34,13 @@ class Loader:
         self._devices, self._local_devices = devices, list(local_devices)
         self._accumulation = config.runtime.accumulation
         self._on_cpu = jax.default_backend() == "cpu"
-        self._processes = config.runtime.loader_processes
-        threads = config.runtime.loader_threads or min(os.cpu_count() or 1, 32)
-        self._threads = math.ceil(threads / max(self._processes, 1))
+        self._threads = config.runtime.loader_threads or min(os.cpu_count() or 1, 32)
 
     def batches(self, span: Span, start: int) -> grain.DatasetIterator[Batch]:
-        """Close it, to end its threads and processes."""
+        """Close it, to end its threads."""
         steps = grain.MapDataset.range(start, span.steps.stop)
         options = grain.ReadOptions(self._threads, prefetch_buffer_size=2 * self._threads)
-        batches = steps.map(lambda step: self.batch(span, step)).to_iter_dataset(options)
-        return batches.mp_prefetch(grain.MultiprocessingOptions(self._processes, 2)).__iter__()
+        return steps.map(lambda step: self.batch(span, step)).to_iter_dataset(options).__iter__()
 
     def batch(self, span: Span, step: int) -> Batch:
         stage, positions = span.stage, span.pairs(step)

@@ -31,10 +31,6 @@ class Losses(Settings, frozen=True):
     mesh: Weight = 0.0
     # How easily a critic, which is trained alongside, tells results from paintings.
     adversarial: Weight = 0.0
-    # How far DINOv2 takes each part of a result for something else than in the photo.
-    meaning: Weight = 0.0
-    # The relative style loss in DINOv2's early blocks.
-    dino_style: Weight = 0.0
     # The errors from the teacher's features and pictures, for a model that has a teacher.
     distillation: Weight = 0.0
     identity_pixels: Weight = 1.0
@@ -59,12 +55,7 @@ class Losses(Settings, frozen=True):
 
     @property
     def transfers(self) -> bool:
-        judged = self.content or self.style or self.contextual
-        return bool(judged or self.adversarial or self.needs_dino)
-
-    @property
-    def needs_dino(self) -> bool:
-        return bool(self.meaning or self.dino_style)
+        return bool(self.content or self.style or self.contextual or self.adversarial)
 
     @property
     def reconstructs(self) -> bool:
@@ -105,8 +96,6 @@ class Runtime(Settings, frozen=True):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     # Threads that decode pictures on each host. The default is one per core, up to 32.
     loader_threads: Count | None = None
-    # Processes to run those threads in, for when Python itself cannot keep up with the device.
-    loader_processes: Index = 0
     log_every: Count = 50
     checkpoint_every: Count = 1000
     # This many non-finite steps in a row stop the run.
@@ -138,7 +127,3 @@ class TrainConfig(Settings, frozen=True):
     @property
     def needs_critic(self) -> bool:
         return any(stage.losses.adversarial for stage in self.stages)
-
-    @property
-    def needs_dino(self) -> bool:
-        return any(stage.losses.needs_dino for stage in self.stages)

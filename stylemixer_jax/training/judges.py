@@ -5,44 +5,36 @@ from typing import NamedTuple
 import jax
 
 from stylemixer_jax.model.config import ModelConfig
-from stylemixer_jax.model.dinov2 import Dino
 from stylemixer_jax.training.config import TrainConfig
 from stylemixer_jax.training.critic import Critic, abstract_critic, initial_critic
 from stylemixer_jax.training.distillation import BASIS, Teacher, teacher_from
-from stylemixer_jax.weights.dinov2 import abstract_dino, dino_from, load_dino
 from stylemixer_jax.weights.folder import Model
 from stylemixer_jax.weights.tensors import Tensors, abstract_tensors, filled, tensors_of
 
 # Their tensors are kept in the checkpoint under these prefixes, so that a run cannot lose them.
-TEACHER, CRITIC, DINO = "teacher.", "critic.", "dino."
+TEACHER, CRITIC = "teacher.", "critic."
 
 
 class Judges(NamedTuple):
     teacher: Teacher | None = None
     critic: Critic | None = None
-    dino: Dino | None = None
 
 
 def judges_from(config: TrainConfig, teacher: ModelConfig | None, tensors: Tensors) -> Judges:
     return Judges(
         teacher_from(teacher, _part(TEACHER, tensors)) if teacher else None,
         filled(abstract_critic(), _part(CRITIC, tensors)) if config.needs_critic else None,
-        dino_from(_part(DINO, tensors)) if config.needs_dino else None,
     )
 
 
 def initial_judges(config: TrainConfig, teacher: Model | None) -> Tensors:
-    return (
-        _under(TEACHER, teacher.tensors if teacher else {})
-        | _under(CRITIC, jax.device_get(initial_critic(config.seed)) if config.needs_critic else {})
-        | _under(DINO, load_dino() if config.needs_dino else {})
-    )
+    critic = jax.device_get(initial_critic(config.seed)) if config.needs_critic else {}
+    return _under(TEACHER, teacher.tensors if teacher else {}) | _under(CRITIC, critic)
 
 
 def abstract_judges(config: TrainConfig, teacher: ModelConfig | None) -> Tensors:
     """The shapes of `initial_judges`."""
     tensors = _under(CRITIC, tensors_of(abstract_critic()) if config.needs_critic else {})
-    tensors |= _under(DINO, tensors_of(abstract_dino()) if config.needs_dino else {})
     if teacher:
         basis = jax.ShapeDtypeStruct((teacher.channels, config.model.channels), "float32")
         tensors |= _under(TEACHER, abstract_tensors(teacher) | {BASIS: basis})

@@ -39,12 +39,12 @@ def style_loss(result: Features, style: Features) -> PerPicture:
 
 def relative_style_loss(result: Features, style: Features, content: Features) -> PerPicture:
     """L_s unsquared, with each level as a share of the photo's own distance from the painting."""
-    return _total(style_share(result[level], style[level], content[level]) for level in LEVELS)
 
+    def share(level: Level) -> PerPicture:
+        left, at_first = (_moment_distance(x[level], style[level]) for x in (result, content))
+        return jnp.sqrt((left + 1e-6) / (at_first + MIN_STYLE_DISTANCE))
 
-def style_share(result: Maps, style: Maps, content: Maps) -> PerPicture:
-    left, at_first = (_moment_distance(x, style) for x in (result, content))
-    return jnp.sqrt((left + 1e-6) / (at_first + MIN_STYLE_DISTANCE))
+    return _total(map(share, LEVELS))
 
 
 def contextual_loss(result: Features, style: Features, config: Contextual) -> PerPicture:

@@ -13,7 +13,6 @@ from stylemixer_jax.model.encoder import Encoder
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.training.config import Contextual, Losses
 from stylemixer_jax.training.critic import critic_losses
-from stylemixer_jax.training.dino_losses import dino_losses
 from stylemixer_jax.training.distillation import decoder_error, encoder_error
 from stylemixer_jax.training.judges import Judges
 from stylemixer_jax.training.losses import (
@@ -49,7 +48,7 @@ def objective(
     judges: Judges | None = None,
 ) -> tuple[Float[Array, ""], dict[str, Float[Array, ""]]]:
     """The total loss, and each term before its outer weight."""
-    teacher, critic, dino = judges or Judges()
+    teacher, critic = judges or Judges()
     # Photos and paintings alternate, so that one call encodes both and leading pairs are a slice.
     images = jax.lax.collapse(jnp.stack([pairs.content, pairs.style], axis=1), 0, 2) / 255
     inputs, judge = images.astype(dtype), (teacher.network if teacher else network).encoder
@@ -78,10 +77,6 @@ def objective(
         if critic and weights.adversarial:
             found["adversarial"], found["critic"] = critic_losses(
                 critic, results, inputs[paintings]
-            )
-        if dino and weights.needs_dino:
-            found["meaning"], found["dino_style"] = dino_losses(
-                dino, results, inputs[photos], inputs[paintings]
             )
     terms = {name: _sum(pairs.weight, x) for name, x in found.items()}
     total = sum(x if name == "critic" else getattr(weights, name) * x for name, x in terms.items())

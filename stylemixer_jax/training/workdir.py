@@ -81,8 +81,8 @@ def check_continues(stored: Record, asked: Record, workdir: epath.Path) -> None:
     old, new = (
         dict(_fields(msgspec.to_builtins(config), ""))
         | {"number of photos": record.photos, "number of paintings": record.paintings}
-        # The checkpoint has these from the start or not at all.
-        | {"use of a critic": record.config.needs_critic, "use of DINOv2": record.config.needs_dino}
+        # The checkpoint has a critic from the start or not at all.
+        | {"use of a critic": record.config.needs_critic}
         for config, record in (
             (stored.config, stored),
             (asked.config.replace(stages=stages), asked),

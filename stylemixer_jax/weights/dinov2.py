@@ -1,7 +1,5 @@
 """Ports DINOv2's weights from the layout of Hugging Face's `transformers`."""
 
-import functools
-
 import numpy as np
 from flax import nnx
 
@@ -34,18 +32,10 @@ PARTS = {
 }
 
 
-def dino_from(tensors: Tensors) -> Dino:
-    return filled(abstract_dino(), tensors)
-
-
-@functools.cache
-def abstract_dino() -> Dino:
-    return nnx.eval_shape(lambda: Dino(DinoConfig(), nnx.Rngs(0)))
-
-
-def load_dino() -> Tensors:
+def load_dino() -> Dino:
     config = DinoConfig()
-    ours = {name: x.shape for name, x in tensors_of(abstract_dino()).items()}
+    abstract = nnx.eval_shape(lambda: Dino(config, nnx.Rngs(0)))
+    ours = {name: x.shape for name, x in tensors_of(abstract).items()}
     special = {
         "embed.kernel": (config.width, 3, PATCH, PATCH),
         "class_token": (1, 1, config.width),
@@ -65,4 +55,4 @@ def load_dino() -> Tensors:
         parts = [theirs[source] for source in sources[name]]
         ported = [from_torch_layout(x) if name.endswith("kernel") else x for x in parts]
         tensors[name] = np.stack(ported).reshape(shape)
-    return tensors
+    return filled(abstract, tensors)
