@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from helpers import difference
 from PIL import Image, ImageFilter
+from scipy import ndimage
 
 sync_api = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -57,7 +58,9 @@ def test_a_click_changes_its_region_and_nothing_else(page, toy, photo, paintings
 
     first, automatic = fetch(page, shown.get_attribute("src")), toy.stylize(photo, styles[:2])
     assert difference(first, automatic.image) < 0.1
-    x, y = 80, 8
+    # At a border a pixel is shared, so this clicks where it is furthest from any.
+    whole = np.pad(automatic._assignment.regions.shares.max(0) > 0.999, 1)
+    y, x = map(int, ndimage.maximum_position(ndimage.distance_transform_edt(whole)[1:-1, 1:-1]))
     other = 1 - automatic.assignment[y, x]
     second = click(("1. a", "2. b")[other], x, y)
     assert difference(second[y, x], np.asarray(toy.stylize(photo, styles[other]).image)[y, x]) <= 1
