@@ -30,9 +30,10 @@ class Round(NamedTuple):
 
 
 ROUNDS = (
-    # Colour takes back the halo. The tokens then learn again, from regions that are nearly right.
-    Round(3, 3.0, Weights(nearness=0.55, color=0.4, tokens=1.0)),
-    Round(3, 1.7, Weights(nearness=0, color=0.09, tokens=1.8)),
+    # Colour takes back the halo, and then, with the halo's colours unlearned, the gaps in a thing.
+    *[Round(3, 3.0, Weights(nearness=0.55, color=0.73, tokens=0))] * 2,
+    # The tokens can now learn from regions that are nearly right.
+    Round(3, 2.5, Weights(nearness=0.1, color=0.09, tokens=1.8)),
     Round(2, 0.4, Weights(nearness=0, color=0.09, tokens=1.8)),
 )
 
