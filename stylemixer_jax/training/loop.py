@@ -119,10 +119,8 @@ def _updates(run: Run, span: Span, should_stop: Callable[[], bool]) -> Iterator[
         for step in range(run.progress.step, span.steps.stop):
             assert batch is not None
             stop = _on_devices(run, np.full(jax.local_device_count(), should_stop(), np.int32))
-            batch, rate = (
-                batch._replace(tallies=batch.tallies | {"stop": stop}),
-                span.learning_rate(step),
-            )
+            batch = batch._replace(tallies=batch.tallies | {"stop": stop})
+            rate = span.learning_rate(step)
             run.state, outputs = update(run.state, run.frozen, batch, rate)
             began = time.monotonic()
             batch = next(sent, None)
