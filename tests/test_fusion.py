@@ -7,9 +7,10 @@ from scipy import ndimage, sparse
 from scipy.spatial.distance import cdist
 
 from stylemixer_jax.fusion.cuts import expand
-from stylemixer_jax.fusion.edges import follow_edges, seam_lengths
+from stylemixer_jax.fusion.edges import Edges
 from stylemixer_jax.fusion.fragments import ever_larger_fragments
 from stylemixer_jax.fusion.kmeans import kmeans, lloyd
+from stylemixer_jax.fusion.labels import seam_lengths, softened, square_shares
 from stylemixer_jax.fusion.regions import region_points
 from stylemixer_jax.fusion.semantic import semantic_confidence
 from stylemixer_jax.fusion.voting import tally, vote, vote_for_all
@@ -66,7 +67,7 @@ def test_an_unused_style_gets_the_visible_region_that_minds_least():
 def test_a_plain_sky_is_not_cut_in_two():
     labels = np.repeat([[0, 1], [2, 2]], 32, 0).repeat(32, 1)
     pixels = np.where(labels[..., None] == 2, [50, 130, 25], [100, 150, 230])
-    seams = np.asarray(seam_lengths(np.float32(labels == np.arange(3)[:, None, None]), pixels))
+    seams = np.asarray(seam_lengths(square_shares(labels, 3), pixels))
     assert (seams[0, 1], seams[0, 2]) == pytest.approx((32, 0), abs=1e-3)
     totals, areas = np.array([[3, 0], [0, 1], [0, 2]]), np.ones(3)
     assert vote_for_all(totals, areas, 0 * seams).tolist() == [0, 1, 1]
@@ -83,16 +84,29 @@ def test_a_painting_that_is_like_everything_wins_nothing_by_it():
     np.testing.assert_allclose(scores, [[[0, 0]], [[0.25, -0.25]]], atol=1e-6)
 
 
+def cut(cells, tokens, pixels, confidence=None):
+    """Two regions, each with a style of its own. The second has the `cells`."""
+    edges, distances = Edges(tokens, pixels), np.float32([cells, ~cells])
+    confidence = 0 * distances if confidence is None else confidence
+    return edges.cut_styles(edges.cut_regions(distances), np.arange(2), confidence)
+
+
+def two_tone(thing):
+    noise = np.random.default_rng(0).normal(0, 0.04, (*thing.shape, 3))
+    return np.uint8(255 * (np.where(thing[..., None], [0.6, 0.3, 0.2], [0.4, 0.5, 0.3]) + noise))
+
+
+def touched(thing):
+    return thing.reshape(len(thing) // 16, 16, -1, 16).any((1, 3))
+
+
 def test_borders_move_from_coarse_cells_onto_the_edge():
     y, x = np.indices((256, 256))
     disc = np.hypot(y - 120, x - 130) < 70
-    noise = np.random.default_rng(0).normal(0, 0.04, (256, 256, 3))
-    pixels = np.where(disc[..., None], [0.6, 0.3, 0.2], [0.4, 0.5, 0.3]) + noise
-    # Every cell that the disc touches, and one stray.
-    cells = disc.reshape(16, 16, 16, 16).any((1, 3))
+    cells = touched(disc)
     cells[1, 14] = True
     tokens = disc.reshape(16, 16, 16, 16, 1).mean((1, 3))
-    shares = follow_edges(np.float32([cells, ~cells]), tokens, np.uint8(255 * pixels))
+    shares = np.asarray(softened(cut(cells, tokens, two_tone(disc)), 2))
     np.testing.assert_allclose(shares.sum(0), 1, 1e-5)
     wrong = (shares[1] > 0.5) != disc
     assert not (wrong & (ndimage.binary_erosion(disc) | ~ndimage.binary_dilation(disc))).any()
@@ -107,8 +121,37 @@ def test_a_border_between_like_colours_is_found_by_the_tokens_and_its_seam():
     pixels = np.uint8((128 + 700 * np.where(below[..., None], *fields)).clip(0, 255))
     tokens = below.reshape(16, 16, 16, 16, 1).mean((1, 3))
     cells = np.roll(tokens[..., 0] > 0.5, 1, axis=1)
-    wrong = follow_edges(np.float32([cells, ~cells]), tokens, pixels).argmax(0) != below
+    wrong = cut(cells, tokens, pixels) != below
     assert wrong.sum() < 50
+
+
+def test_the_background_takes_the_gap_between_legs_but_not_an_eye_of_its_colour():
+    outline = np.zeros((384, 384), bool)
+    outline[100:260, 120:270] = True
+    gap, eye = np.s_[205:260, 185:201], np.s_[125:141, 150:166]
+    animal = outline.copy()
+    animal[gap] = animal[eye] = False
+    cells = touched(outline)
+    labels = cut(cells, np.float32(cells[..., None]), two_tone(animal))
+    assert labels[gap].mean() < 0.05
+    assert labels[eye].all()
+    assert labels[animal].mean() > 0.99
+
+
+def test_a_style_that_nothing_speaks_for_keeps_its_region():
+    regions = np.zeros((256, 256), int)
+    regions[100:150, 100:150] = 1
+    edges = Edges(np.zeros((16, 16, 1)), two_tone(regions < 0))
+    labels = edges.cut_styles(regions, np.arange(2), np.zeros((2, 16, 16)))
+    np.testing.assert_array_equal(labels, regions)
+
+
+def test_pixels_that_change_style_join_its_nearest_region():
+    y, x = np.indices((256, 256))
+    regions, ground = np.where(y < 140, 2, x >= 128), y >= 120
+    edges = Edges(ground.reshape(16, 16, 16, 16, 1).mean((1, 3)), two_tone(ground))
+    labels = edges.cut_styles(regions, np.array([2, 2, 0]), np.zeros((3, 16, 16)))
+    assert (labels != np.where(ground, x >= 128, 2)).sum() < 20
 
 
 @pytest.mark.parametrize("seed", range(8))

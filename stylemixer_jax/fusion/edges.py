@@ -5,91 +5,102 @@ Either would paint a halo. So the pixels are shared out again, by cuts that weig
 each region against a price on borders that is low only along edges.
 """
 
-import functools
 import itertools
 import math
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, UInt8
-from scipy import ndimage, sparse
+from jaxtyping import Float, Int, UInt8
+from scipy import ndimage
 
 from stylemixer_jax.fusion.cuts import expand
-from stylemixer_jax.fusion.evidence import COLOR_STEP, SQUARE, TO_OPPONENT, Weights, gains, survey
+from stylemixer_jax.fusion.evidence import SQUARE, Squares, region_gains, style_gains, survey
 from stylemixer_jax.fusion.fragments import ever_larger_fragments
+from stylemixer_jax.fusion.labels import (
+    Labels,
+    nearest_regions,
+    new_specks,
+    overlap_counts,
+    square_shares,
+)
 
 
-class Round(NamedTuple):
+class Cut(NamedTuple):
     # Fragments of about 4 ** level pixels move as one.
     level: int
     # How far a border may move, in tokens.
     reach: float
-    weights: Weights
 
 
-ROUNDS = (
-    # Colour takes back the halo, and then, with the halo's colours unlearned, the gaps in a thing.
-    *[Round(3, 3.0, Weights(nearness=0.55, color=0.73, tokens=0))] * 2,
-    # The tokens can now learn from regions that are nearly right.
-    Round(3, 2.5, Weights(nearness=0.1, color=0.09, tokens=1.8)),
-    Round(2, 0.4, Weights(nearness=0, color=0.09, tokens=1.8)),
-)
+REGION_CUT = Cut(3, 3.0)
+STYLE_CUTS = (Cut(3, 4.5), Cut(2, 3.0))
+# A style that the cuts leave with less than this share of its area gets that area back.
+LEAST_KEPT = 0.25
+# An island of fewer tokens than this is more often a nose or an eye than a gap.
+SPECK = 4
 
 
-def follow_edges(
-    distances: Float[np.ndarray, "regions rows columns"],
-    tokens: Float[np.ndarray, "rows columns channels"],
-    pixels: UInt8[np.ndarray, "height width 3"],
-) -> Float[np.ndarray, "regions height width"]:
-    """Each pixel's shares in the regions. They sum to 1, and are 0 or 1 but at borders."""
-    prices, shares, evidence = survey(distances, tokens, pixels)
-    levels = list(itertools.islice(ever_larger_fragments(np.asarray(prices)), ROUNDS[0].level))
-    shares, count, token_side = np.asarray(shares), len(shares), len(pixels) / len(tokens)
-    squares = np.arange(shares[0].size).reshape(shares[0].shape).repeat(SQUARE, 0).repeat(SQUARE, 1)
-    labels = shares.argmax(0).ravel()[squares]
+class Edges:
+    """One photo's edges, and the cuts along them."""
 
-    for level, reach, weights in ROUNDS:
-        owners, borders = levels[level - 1]
-        overlaps = _overlaps(owners, squares)
-        window = 2 * math.ceil(reach * token_side / SQUARE) + 1
+    def __init__(
+        self,
+        tokens: Float[np.ndarray, "rows columns channels"],
+        pixels: UInt8[np.ndarray, "height width 3"],
+    ) -> None:
+        prices, self._evidence = survey(tokens, pixels)
+        self._token_side = len(pixels) / len(tokens)
+        grid = self._evidence.detail.shape
+        self._squares = np.arange(math.prod(grid)).reshape(grid).repeat(SQUARE, 0).repeat(SQUARE, 1)
+        levels = itertools.islice(ever_larger_fragments(np.asarray(prices)), 1, REGION_CUT.level)
+        self._levels = {
+            level: (x, overlap_counts(x.owners, self._squares)) for level, x in enumerate(levels, 2)
+        }
+
+    def cut_regions(self, distances: Float[np.ndarray, "regions rows columns"]) -> Labels:
+        """Each pixel's region. Colour takes back the halos of the tokens' regions."""
+        shares, gains = region_gains(self._evidence, distances)
+        return self._cut(REGION_CUT, np.asarray(shares), gains)[0]
+
+    def cut_styles(
+        self,
+        regions: Labels,
+        styles: Int[np.ndarray, " regions"],
+        confidence: Float[np.ndarray, "styles rows columns"],
+    ) -> Labels:
+        """The regions again, with the borders between their styles redrawn.
+
+        Only now are all parts of a background on one side, with colours enough to claim a gap.
+        """
+        # Numbered by their first regions, so that the order of the paintings cannot matter.
+        used = list(dict.fromkeys(styles))
+        if len(used) == 1:
+            return regions
+        sides = np.array([used.index(x) for x in styles])
+        before = after = sides[regions]
+        held = square_shares(regions, len(styles))
+        shares = np.stack([held[sides == side].sum(0) for side in range(len(used))])
+        for cut in STYLE_CUTS:
+            gains = style_gains(self._evidence, shares, confidence[used])
+            after, shares = self._cut(cut, shares, gains)
+
+        lost = shares.sum((1, 2)) < LEAST_KEPT * np.bincount(sides, held.sum((1, 2)))
+        moved = (after != before) & ~lost[before]
+        for side in range(len(used)):
+            moved &= ~new_specks(after == side, before == side, SPECK * self._token_side**2)
+        joined = np.stack([nearest_regions(held, sides == x).ravel() for x in range(len(used))])
+        return np.where(moved, joined[after, self._squares], regions)
+
+    def _cut(
+        self, cut: Cut, shares: Float[np.ndarray, "labels down across"], gains: Squares
+    ) -> tuple[Labels, Float[np.ndarray, "labels down across"]]:
+        (owners, prices), overlaps = self._levels[cut.level]
+        window = 2 * math.ceil(cut.reach * self._token_side / SQUARE) + 1
         near = ndimage.maximum_filter(shares == shares.max(0), (1, window, window))
-        costs = -np.asarray(gains(evidence, shares, weights)) / token_side
-        costs, allowed = (overlaps @ x.reshape(count, -1).T for x in (costs, near))
-        chosen = expand(_overlaps(owners, labels).toarray().argmax(1), costs, borders, allowed > 0)
-        members = np.eye(count, dtype=np.float32)[chosen]
-        shares, labels = (members.T @ overlaps).reshape(shares.shape) / SQUARE**2, chosen[owners]
-    return np.asarray(_softened(labels, count))
-
-
-@jax.jit
-def seam_lengths(
-    shares: Float[Array, "regions height width"], pixels: UInt8[Array, "height width 3"]
-) -> Float[Array, "regions regions"]:
-    """How many pixels of the border between each two regions run through plain colour."""
-    step = 4
-    labels = jax.nn.one_hot(shares.argmax(0)[::step, ::step], len(shares))
-    colors = pixels[::step, ::step] / 255 @ TO_OPPONENT.T
-    lengths = jnp.zeros((len(shares), len(shares)))
-    for a, b in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-        plain = jnp.exp(-((colors[a] - colors[b]) ** 2).sum(-1) / COLOR_STEP**2)
-        lengths += step * jnp.einsum("yxr,yxs,yx->rs", labels[a], labels[b], plain)
-    return lengths + lengths.T
-
-
-def _overlaps(
-    first: Int[np.ndarray, "height width"], second: Int[np.ndarray, "height width"]
-) -> sparse.csr_array:
-    """How many pixels each part of one partition has in common with each part of another."""
-    return sparse.csr_array((np.ones(first.size, np.float32), (first.ravel(), second.ravel())))
-
-
-@functools.partial(jax.jit, static_argnames="count")
-def _softened(labels: Int[Array, "height width"], count: int) -> Float[Array, "count height width"]:
-    x = jax.nn.one_hot(jnp.pad(labels, 1, mode="edge"), count, axis=0)
-    x = x[:, :-2] + 3 * x[:, 1:-1] + x[:, 2:]
-    x = x[..., :-2] + 3 * x[..., 1:-1] + x[..., 2:]
-    # A tie between regions would be left to the order of their styles.
-    x *= 1 + 1e-3 * jnp.arange(count)[:, None, None]
-    return x / x.sum(0)
+        present, costs, allowed = (
+            overlaps @ x.reshape(len(x), -1).T
+            for x in (shares, -np.asarray(gains) / self._token_side, near)
+        )
+        chosen = expand(present.argmax(1), costs, prices, allowed > 0)
+        members = np.eye(len(shares), dtype=np.float32)[chosen]
+        return chosen[owners], (members.T @ overlaps).reshape(shares.shape) / SQUARE**2

@@ -55,7 +55,9 @@ def _papers_regions(matches: Matches, options: Options, carried: Regions | None)
 
 
 def _semantic_regions(matches: Matches, options: Options, carried: Regions | None) -> Regions:
-    from stylemixer_jax.fusion.edges import follow_edges, seam_lengths  # SciPy is slow to import.
+    # SciPy is slow to import.
+    from stylemixer_jax.fusion.edges import Edges
+    from stylemixer_jax.fusion.labels import seam_lengths, softened, square_shares
 
     canvas, (appearance, meaning, valid) = matches.photo.canvas, matches.photo.tokens
 
@@ -73,14 +75,17 @@ def _semantic_regions(matches: Matches, options: Options, carried: Regions | Non
     distances = _distances(parts, valid, known, len(matches.styles), options)
     # Stretched to one of few shapes, as the tokens were.
     pixels = np.asarray(canvas.resize(border_size(canvas.size)))
-    stretched = follow_edges(distances, np.dstack([appearance, meaning]), pixels)
-    shares = np.stack([resized(x, canvas.size) for x in stretched])
+    edges, count = Edges(np.dstack([appearance, meaning]), pixels), len(distances)
+    labels = edges.cut_regions(distances)
     if carried:
-        return Regions(shares, carried.styles)
-    voters = members(shares)
-    totals = tally(voters, confidence)
-    seams = np.asarray(seam_lengths(stretched, pixels)) * len(valid) / len(pixels)
-    return Regions(shares, vote_for_all(totals, voters.sum((1, 2)), seams))
+        styles = carried.styles
+    else:
+        squares = square_shares(labels, count)
+        voters = members(squares)
+        seams = np.asarray(seam_lengths(squares, pixels)) * len(valid) / len(pixels)
+        styles = vote_for_all(tally(voters, confidence), voters.sum((1, 2)), seams)
+    shares = np.asarray(softened(edges.cut_styles(labels, styles, confidence), count))
+    return Regions(np.stack([resized(x, canvas.size) for x in shares]), styles)
 
 
 def _distances(
