@@ -138,6 +138,9 @@ CRITICIZE = POLISH.replace(
     learning_rate=0.0025,
     losses=POLISH.losses.replace(style=9, variation=5, adversarial=2),
 )
+FINISH = CRITICIZE.replace(
+    steps=3600, learning_rate=0.002, losses=CRITICIZE.losses.replace(style=8)
+)
 
 config = TrainConfig(
     model=MODEL,
@@ -153,6 +156,7 @@ config = TrainConfig(
         POLISH,
         RESTRAIN,
         CRITICIZE,
+        FINISH,
     ),
     optimizer=Optimizer(name="muon", weight_decay=0, clip_norm=1.0),
     augment=True,
