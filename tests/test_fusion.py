@@ -84,11 +84,10 @@ def test_a_painting_that_is_like_everything_wins_nothing_by_it():
     np.testing.assert_allclose(scores, [[[0, 0]], [[0.25, -0.25]]], atol=1e-6)
 
 
-def cut(cells, tokens, pixels, confidence=None):
+def cut(cells, tokens, pixels):
     """Two regions, each with a style of its own. The second has the `cells`."""
     edges, distances = Edges(tokens, pixels), np.float32([cells, ~cells])
-    confidence = 0 * distances if confidence is None else confidence
-    return edges.cut_styles(edges.cut_regions(distances), np.arange(2), confidence)
+    return edges.cut_styles(edges.cut_regions(distances), np.arange(2), 0 * distances)
 
 
 def two_tone(thing):
@@ -104,7 +103,7 @@ def test_borders_move_from_coarse_cells_onto_the_edge():
     y, x = np.indices((256, 256))
     disc = np.hypot(y - 120, x - 130) < 70
     cells = touched(disc)
-    cells[1, 14] = True
+    cells[1, 14] = True  # A stray.
     tokens = disc.reshape(16, 16, 16, 16, 1).mean((1, 3))
     shares = np.asarray(softened(cut(cells, tokens, two_tone(disc)), 2))
     np.testing.assert_allclose(shares.sum(0), 1, 1e-5)
