@@ -7,14 +7,14 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from stylemixer_jax.batch.jobs import Request, plan
+from stylemixer_jax.batch.running import run_jobs
 from stylemixer_jax.cli.option_flags import add_option_flags, chosen_options
 from stylemixer_jax.cli.parser import Parser
 from stylemixer_jax.media.folders import find_pictures
-from stylemixer_jax.pipeline.jobs import Request, plan
 from stylemixer_jax.pipeline.masks import read_masks
 from stylemixer_jax.pipeline.mixer import StyleMixer
 from stylemixer_jax.pipeline.options import check_style_count, parse_options
-from stylemixer_jax.pipeline.running import run_jobs
 from stylemixer_jax.storage import EXAMPLES
 
 EXAMPLE_PHOTO = EXAMPLES / "photos" / "neuschwanstein.webp"

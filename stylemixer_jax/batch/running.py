@@ -7,12 +7,11 @@ from typing import Any
 
 from PIL import Image
 
+from stylemixer_jax.batch.jobs import Job
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.media.writing import write_picture
-from stylemixer_jax.pipeline.encoding import Style
-from stylemixer_jax.pipeline.jobs import Job
 from stylemixer_jax.pipeline.masks import Masks
-from stylemixer_jax.pipeline.mixer import StyleMixer
+from stylemixer_jax.pipeline.mixer import Style, StyleMixer
 
 Outcome = Path | StyleMixerError
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from stylemixer_jax.batch.outputs import Outputs, default_stem
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.media.folders import find_pictures
 from stylemixer_jax.media.reading import SUFFIXES
-from stylemixer_jax.pipeline.outputs import Outputs, default_stem
 
 DEFAULT_FOLDER = Path("outputs")
 VIDEO_INPUTS = frozenset({

@@ -1,0 +1,1 @@
+"""Files and folders in, files out: what only the command needs."""
