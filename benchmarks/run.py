@@ -36,7 +36,7 @@ from stylemixer_jax.training.config_files import load_config
 from stylemixer_jax.training.schedule import spans
 from stylemixer_jax.training.state import split_state
 from stylemixer_jax.training.step import make_step
-from stylemixer_jax.weights.folder import Model
+from stylemixer_jax.weights.folder import SavedModel
 from stylemixer_jax.weights.tensors import initial_tensors
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -88,7 +88,7 @@ def torch_inference(
 
 
 def papers_network() -> StyleMixer:
-    return StyleMixer(Model(ModelConfig(), initial_tensors(ModelConfig(), 0), False))
+    return StyleMixer(SavedModel(ModelConfig(), initial_tensors(ModelConfig(), 0), False))
 
 
 def inference() -> None:

@@ -5,14 +5,14 @@
 docs/models.md has the data, time and scores of the packaged run.
 """
 
-from stylemixer_jax.model.config import ModelConfig
+from stylemixer_jax.model.config import LevelChannels, ModelConfig
 from stylemixer_jax.training.config import Losses, Optimizer, Runtime, Stage, TrainConfig
 
 MODEL = ModelConfig(
     encoder="vgg16",
     encoder_scaling="rms",
     fusion_levels=("relu3_1", "relu4_1"),
-    level_channels=(64, 128, 256, 128, 64),
+    level_channels=LevelChannels(relu3_1=256, relu4_1=128),
     downsampling="learned",
     channels=256,
     attention_channels=128,

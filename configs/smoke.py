@@ -5,7 +5,7 @@
 The loss falls and the model stylizes, badly.
 """
 
-from stylemixer_jax.model.config import ModelConfig
+from stylemixer_jax.model.config import LevelChannels, ModelConfig
 from stylemixer_jax.storage import EXAMPLES
 from stylemixer_jax.training.config import Losses, Runtime, Stage, TrainConfig
 
@@ -13,7 +13,7 @@ config = TrainConfig(
     model=ModelConfig(
         encoder="small",
         encoder_scaling="rms",
-        level_channels=(8, 8, 8, 8, 8),
+        level_channels=LevelChannels(relu3_1=8, relu4_1=8, relu5_1=8),
         channels=16,
         attention_channels=8,
         decoder="residual",

@@ -5,6 +5,7 @@
 docs/models.md has the data, time and scores of the packaged run.
 """
 
+from stylemixer_jax.model.config import LevelChannels
 from stylemixer_jax.training.config import Losses, Stage
 from stylemixer_jax.training.config_files import load_config
 
@@ -13,7 +14,7 @@ LEAN = load_config("lean")
 MODEL = LEAN.model.replace(
     encoder="slim",
     fusion_levels=("relu3_1", "relu4_1", "relu5_1"),
-    level_channels=(1, 1, 96, 64, 32),
+    level_channels=LevelChannels(relu3_1=96, relu4_1=64, relu5_1=32),
     channels=96,
     patch_size=1,
     attention_channels=96,

@@ -16,7 +16,7 @@ def pytest_configure(config):
 def toy_folder(tmp_path_factory):
     """The smoke config's network with seeded weights: quick, and sensitive to its inputs."""
     from stylemixer_jax.training.config_files import load_config
-    from stylemixer_jax.weights.folder import Model, save_model
+    from stylemixer_jax.weights.folder import SavedModel, save_model
     from stylemixer_jax.weights.tensors import shapes_of
 
     config = load_config("smoke").model.replace(align_content=True, match_covariance=True)
@@ -28,7 +28,7 @@ def toy_folder(tmp_path_factory):
     tensors |= {name: x + 30 for name, x in tensors.items() if name.startswith("encoder.scales")}
     tensors["attention.offset_scales"] += 0.3
     folder = tmp_path_factory.mktemp("toy")
-    save_model(Model(config, tensors, encoder_from_hub=False), folder)
+    save_model(SavedModel(config, tensors, encoder_from_hub=False), folder)
     return folder
 
 

@@ -7,6 +7,7 @@ from helpers import GOLDEN, authors_tensors, relative_error
 
 from stylemixer_jax import StyleMixer, StyleMixerError
 from stylemixer_jax.cli import main
+from stylemixer_jax.model.network import weakened
 from stylemixer_jax.training.config_files import load_config
 from stylemixer_jax.training.objective import Pairs, objective
 from stylemixer_jax.weights.authors import authors_names, import_tensors
@@ -33,13 +34,15 @@ def computed(model):
         network = network_from(model.config, tensors)
         photo, painting = network.encode(content), network.encode(style)
         reassembled, confidence = network.attention(photo, painting)
+        merged, own = (network.merge(photo, x)[0] for x in (painting, photo))
+        cropped = np.s_[:, : content.shape[1], : content.shape[2]]
         return {f"style_{level}": x[..., :4] for level, x in network.encoder(style).items()} | {
-            "content_fused": photo.fused[..., :32],
-            "style_fused": painting.fused[..., :32],
+            "content_fused": photo.pyramid[..., :32],
+            "style_fused": painting.pyramid[..., :32],
             "reassembled": reassembled[..., :32],
             "confidence": confidence,
-            "image": network(content, style),
-            "image_alpha_half": network(content, style, alpha=0.5),
+            "image": network.decode(merged)[cropped],
+            "image_alpha_half": network.decode(weakened(merged, own, 0.5))[cropped],
         }
 
     def loss(chosen, tensors, pairs):

@@ -15,6 +15,7 @@ from stylemixer_jax.model import attention, transport
 from stylemixer_jax.model.conv import Conv
 from stylemixer_jax.model.decoders import ResidualStage
 from stylemixer_jax.model.encoder import LAYOUTS, Encoder, Layout, _local_contrast
+from stylemixer_jax.model.margins import Framed
 from stylemixer_jax.model.statistics import moments
 from stylemixer_jax.weights.dinov2 import load_dino
 
@@ -32,11 +33,11 @@ def unfold(x, size):
 @pytest.mark.parametrize("shape", [(2, 9, 14), (1, 1, 3), (2, 27, 23)])
 @pytest.mark.parametrize("channels", [(3, 16), (40, 3), (32, 24)])
 def test_convolution_is_the_plain_sum(shape, channels, monkeypatch):
-    monkeypatch.setattr("stylemixer_jax.model.conv.STRIP_VALUES", 2000)
+    monkeypatch.setattr("stylemixer_jax.model.cpu.convolution.BLOCK_VALUES", 2000)
     x = np.random.default_rng(0).normal(size=(*shape, channels[0])).astype(np.float32)
-    conv = Conv(*channels, 3, "pytorch", nnx.Rngs(0))
+    conv = Conv(*channels, "pytorch", nnx.Rngs(0))
     expected = np.einsum("bhwcyx,yxco->bhwo", unfold(x, 3), conv.kernel[...]) + conv.bias[...]
-    assert relative_error(jax.jit(Conv.__call__)(conv, x), expected) < 2e-5
+    assert relative_error(jax.jit(Conv.__call__)(conv, Framed(x)).values, expected) < 2e-5
 
 
 def test_encoding_in_strips_changes_nothing(monkeypatch):
@@ -45,11 +46,11 @@ def test_encoding_in_strips_changes_nothing(monkeypatch):
     in_strips = nnx.clone(whole)
     in_strips.tune_for_cpu()
     pixels = np.random.default_rng(0).random((1, 256, 640, 3), np.float32)
-    encode = jax.jit(lambda encoder, x, extent: encoder(x, extent)["relu3_1"])
+    encode = jax.jit(lambda encoder, x: encoder.levels(x)["relu3_1"].values)
     # The picture ends with the array, with a strip, and just before and after one.
     for rows in (256, 224, 223, 225, 193):
-        extent = np.float32([rows / 256, 1])
-        ours, expected = (encode(x, pixels, extent)[:, : -(-rows // 4)] for x in (in_strips, whole))
+        picture = Framed(pixels, np.int32([rows, 640]))
+        ours, expected = (encode(x, picture)[:, : -(-rows // 4)] for x in (in_strips, whole))
         assert relative_error(ours, np.asarray(expected)) < 1e-5
 
 
@@ -93,13 +94,15 @@ def test_moments_are_those_of_the_valid_positions():
 def test_upsampling_leaves_no_mesh_on_a_flat_map(last):
     stage = ResidualStage(4, 0, 3, "pytorch", nnx.Rngs(0), last)
     stage.up.bias[...] = jnp.arange(12.0)
-    assert np.ptp(np.asarray(stage(jnp.ones((1, 4, 4, 4)), None)), axis=(1, 2)).max() < 1e-5
+    assert (
+        np.ptp(np.asarray(stage(Framed(jnp.ones((1, 4, 4, 4)))).values), axis=(1, 2)).max() < 1e-5
+    )
 
 
 def test_the_slim_encoder_sees_faint_shapes_like_bold_ones():
     stripes = np.float32(np.indices((1, 32, 32, 3))[2] % 4 < 2) - 0.5
     faint, bold, flat = (
-        _local_contrast(jnp.asarray(0.5 + x * stripes), 8, None) for x in (0.2, 1, 0)
+        _local_contrast(Framed(jnp.asarray(0.5 + x * stripes)), 8) for x in (0.2, 1, 0)
     )
     assert relative_error(bold, 2 * stripes[..., :1]) < 0.03
     assert relative_error(faint, bold) < 0.1 and np.abs(flat).max() < 1e-4

@@ -10,12 +10,12 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from stylemixer_jax.model.arrays import Maps, Planes
-from stylemixer_jax.model.borders import pad
+from stylemixer_jax.model.blocks import blockwise
 from stylemixer_jax.model.config import ModelConfig
-from stylemixer_jax.model.conv import Conv, Initialization
+from stylemixer_jax.model.conv import Initialization, Projection
 from stylemixer_jax.model.encoder import LAYOUTS
 from stylemixer_jax.model.encoding import Encoding
-from stylemixer_jax.model.strips import in_strips
+from stylemixer_jax.model.margins import Framed
 
 # Scores held at a time for one picture: memory grows with the photo, not photo × painting.
 BLOCK_SCORES = 2**22
@@ -29,10 +29,10 @@ class PatchAttention(nnx.Module):
         orthogonal = config.initialization == "orthogonal"
         init: Initialization = "orthogonal" if orthogonal else "kaiming"
         self.style_stride = config.style_stride
-        self.theta = Conv(inputs, width, 1, init, rngs)
-        self.phi = Conv(inputs, width, 1, init, rngs)
-        self.value = Conv(config.channels, width, 1, init, rngs)
-        self.output = Conv(width, config.channels, 1, init, rngs)
+        self.theta = Projection(inputs, width, init, rngs)
+        self.phi = Projection(inputs, width, init, rngs)
+        self.value = Projection(config.channels, width, init, rngs)
+        self.output = Projection(width, config.channels, init, rngs)
         self.offset_scales = nnx.Param(jnp.ones(config.patch_size**2))
         if orthogonal:
             # Like patches then match from the first step, softly, and values pass unchanged.
@@ -50,17 +50,17 @@ class PatchAttention(nnx.Module):
             queries = jnp.concatenate([queries, gain * content.meaning], axis=-1)
             keys = jnp.concatenate([keys, style.meaning[sampled]], axis=-1)
         reassembled, confidence = patch_attention(
-            pad(queries, _reach(scales), content.extent),
-            pad(keys, _reach(scales), style.extent),
-            self.value(style.fused[sampled]),
+            Framed(queries, content.inside).padded(_reach(scales)),
+            Framed(keys, style.inside).reduced(keys, self.style_stride).padded(_reach(scales)),
+            self.value(style.pyramid[sampled]),
             scales,
             None if style.valid is None else style.valid[sampled],
         )
         return self.output(reassembled), confidence
 
-    def in_place(self, fused: Maps) -> Maps:
+    def in_place(self, pyramid: Maps) -> Maps:
         """What attention gives when every position matches only itself."""
-        return self.output(self.value(fused))
+        return self.output(self.value(pyramid))
 
 
 def patch_attention(
@@ -83,7 +83,7 @@ def patch_attention(
         return reassembled, (scores * attention).sum(-1)
 
     positions = max(BLOCK_SCORES // values.shape[1], 1)
-    return in_strips(attend, queries, _reach(offset_scales), positions)
+    return blockwise(attend, queries, _reach(offset_scales), positions)
 
 
 def patch_scores(

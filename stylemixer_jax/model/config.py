@@ -1,11 +1,21 @@
 """What a network is made of. The defaults are the paper's."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from stylemixer_jax.model.arrays import Level
 from stylemixer_jax.schema import Count, Index, Settings
 
 EncoderName = Literal["vgg19", "vgg16", "slim", "small"]
+
+
+class LevelChannels(NamedTuple):
+    """The width that each level has in the feature pyramid, if it is one of `fusion_levels`."""
+
+    relu1_1: Count = 256
+    relu2_1: Count = 256
+    relu3_1: Count = 256
+    relu4_1: Count = 256
+    relu5_1: Count = 256
 
 
 class ModelConfig(Settings, frozen=True):
@@ -15,8 +25,7 @@ class ModelConfig(Settings, frozen=True):
     encoder_scaling: Literal["mean", "rms"] = "mean"
 
     fusion_levels: tuple[Level, ...] = ("relu3_1", "relu4_1", "relu5_1")
-    # The width of each level, relu1_1 to relu5_1, if it is fused.
-    level_channels: tuple[Count, Count, Count, Count, Count] = (256, 256, 256, 256, 256)
+    level_channels: LevelChannels = LevelChannels()
     # How finer levels reach relu4_1's size: by interpolation or by a strided convolution.
     downsampling: Literal["bilinear", "learned"] = "bilinear"
     channels: Count = 512
@@ -25,7 +34,7 @@ class ModelConfig(Settings, frozen=True):
     attention_channels: Count = 256
     # Attention looks at every n-th row and column of the painting.
     style_stride: Count = 1
-    # Gives the fused content the style's channel statistics before the two are added.
+    # Gives the content the style's channel statistics before the two are added.
     align_content: bool = False
     # Gives their sum the channel covariance that the painting has when it is its own style.
     match_covariance: bool = False

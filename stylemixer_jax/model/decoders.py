@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from stylemixer_jax.model.arrays import Images, Maps
-from stylemixer_jax.model.borders import Extent, pad
+from stylemixer_jax.model.arrays import Images
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.model.conv import Conv, Initialization
+from stylemixer_jax.model.margins import Framed
 
 # Both remove the frequency at which sub-pixel upsampling leaves a mesh; the second stays sharp.
 BOX = (1 / 2, 1 / 2)
@@ -36,10 +36,10 @@ class Decoder(nnx.Module):
             ]
         self.stages = nnx.List(stages)
 
-    def __call__(self, x: Maps, extent: Extent = None) -> Images:
+    def __call__(self, x: Framed) -> Images:
         for stage in self.stages:
-            x = stage(x, extent)
-        return x
+            x = stage(x)
+        return x.values
 
 
 class MirrorStage(nnx.Module):
@@ -53,18 +53,18 @@ class MirrorStage(nnx.Module):
         rngs: nnx.Rngs,
         last: bool = False,
     ) -> None:
-        self.before = nnx.List(Conv(i, o, 3, init, rngs) for i, o in itertools.pairwise(before))
-        self.after = nnx.List(Conv(i, o, 3, init, rngs) for i, o in itertools.pairwise(after))
+        self.before = nnx.List(Conv(i, o, init, rngs) for i, o in itertools.pairwise(before))
+        self.after = nnx.List(Conv(i, o, init, rngs) for i, o in itertools.pairwise(after))
         self.last = last
 
-    def __call__(self, x: Maps, extent: Extent) -> Maps:
+    def __call__(self, x: Framed) -> Framed:
         for conv in self.before:
-            x = jax.nn.relu(conv(x, extent))
-        x = x.repeat(2, axis=1).repeat(2, axis=2)
+            x = conv(x).map(jax.nn.relu)
+        x = x.enlarged(x.values.repeat(2, axis=1).repeat(2, axis=2))
         *hidden, final = self.after
         for conv in hidden:
-            x = jax.nn.relu(conv(x, extent))
-        return final(x, extent).astype(jnp.float32) if self.last else jax.nn.relu(final(x, extent))
+            x = conv(x).map(jax.nn.relu)
+        return final(x).map(jnp.float32 if self.last else jax.nn.relu)
 
 
 class ResidualStage(nnx.Module):
@@ -80,34 +80,35 @@ class ResidualStage(nnx.Module):
         last: bool = False,
     ) -> None:
         self.blocks = nnx.List(ResidualBlock(width, init, rngs) for _ in range(blocks))
-        self.up = Conv(width, 4 * outputs, 3, "zeros" if last else init, rngs)
+        self.up = Conv(width, 4 * outputs, "zeros" if last else init, rngs)
         self.last = last
 
-    def __call__(self, x: Maps, extent: Extent) -> Maps:
+    def __call__(self, x: Framed) -> Framed:
         for block in self.blocks:
-            x = block(x, extent)
-        batch, height, width, _ = x.shape
-        x = self.up(x, extent).reshape(batch, height, width, 2, 2, -1)
-        x = x.swapaxes(2, 3).reshape(batch, 2 * height, 2 * width, -1)
+            x = block(x)
+        batch, height, width, _ = x.values.shape
+        cells = self.up(x).values.reshape(batch, height, width, 2, 2, -1)
+        x = x.enlarged(cells.swapaxes(2, 3).reshape(batch, 2 * height, 2 * width, -1))
         if self.last:
             # bfloat16 has too few steps for a smooth bright sky.
-            return _low_pass(x.astype(jnp.float32), OUTPUT_LOW_PASS, extent) + 0.5
-        return _low_pass(x, BOX, extent)
+            return _low_pass(x.map(jnp.float32), OUTPUT_LOW_PASS).map(lambda y: y + 0.5)
+        return _low_pass(x, BOX)
 
 
 class ResidualBlock(nnx.Module):
     def __init__(self, width: int, init: Initialization, rngs: nnx.Rngs) -> None:
-        self.first = Conv(width, width, 3, init, rngs)
-        self.second = Conv(width, width, 3, "zeros", rngs)
+        self.first = Conv(width, width, init, rngs)
+        self.second = Conv(width, width, "zeros", rngs)
 
-    def __call__(self, x: Maps, extent: Extent) -> Maps:
-        return x + self.second(jax.nn.relu(self.first(x, extent)), extent)
+    def __call__(self, x: Framed) -> Framed:
+        return self.second(self.first(x).map(jax.nn.relu)).map(lambda y: x.values + y)
 
 
-def _low_pass(x: Maps, taps: tuple[float, ...], extent: Extent) -> Maps:
-    _, height, width, _ = x.shape
+def _low_pass(x: Framed, taps: tuple[float, ...]) -> Framed:
+    _, height, width, _ = x.values.shape
     # An even number of taps reaches one further ahead than back.
     start = 1 - len(taps) % 2
-    x = pad(x, len(taps) // 2, extent)[:, start:, start:]
-    x = jnp.asarray(sum(tap * x[:, i : i + height] for i, tap in enumerate(taps)))
-    return jnp.asarray(sum(tap * x[:, :, i : i + width] for i, tap in enumerate(taps)))
+    y = x.padded(len(taps) // 2)[:, start:, start:]
+    y = jnp.asarray(sum(tap * y[:, i : i + height] for i, tap in enumerate(taps)))
+    y = jnp.asarray(sum(tap * y[:, :, i : i + width] for i, tap in enumerate(taps)))
+    return x._replace(values=y)

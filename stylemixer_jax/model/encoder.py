@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from flax import nnx
 
 from stylemixer_jax.model.arrays import LEVELS, Features, Images, Level, Maps
-from stylemixer_jax.model.borders import Extent, Padding, cells, lengths, pad
 from stylemixer_jax.model.config import EncoderName
-from stylemixer_jax.model.conv import Conv
-from stylemixer_jax.model.strips import as_strips
+from stylemixer_jax.model.conv import Conv, Projection
+from stylemixer_jax.model.cpu.strips import in_strips
+from stylemixer_jax.model.margins import Framed, Padding
 
 # Anything fainter is taken for noise.
 FAINTEST_CONTRAST = 0.01
@@ -43,9 +43,9 @@ LAYOUTS: dict[EncoderName, Layout] = {
 class Encoder(nnx.Module):
     def __init__(self, name: EncoderName, rngs: nnx.Rngs) -> None:
         depths, widths, self.tap, self.contrast_sizes = LAYOUTS[name]
-        self.input = Conv(3, 3, 1, "kaiming", rngs)
+        self.input = Projection(3, 3, "kaiming", rngs)
         self.blocks = nnx.List(
-            nnx.List(Conv(width if i else inputs, width, 3, "kaiming", rngs) for i in range(depth))
+            nnx.List(Conv(width if i else inputs, width, "kaiming", rngs) for i in range(depth))
             for depth, inputs, width in zip(depths, (3, *widths), widths, strict=False)
         )
         # Scaling what each level hands out equals rescaling its filters and the next layer's,
@@ -53,32 +53,31 @@ class Encoder(nnx.Module):
         self.scales = nnx.List(nnx.Param(jnp.ones(width)) for width in widths)
         self.by_strips = False
 
-    def __call__(
-        self, images: Images, extent: Extent = None, padding: Padding = "reflect"
-    ) -> Features:
+    def __call__(self, images: Images, padding: Padding = "reflect") -> Features:
         """Every level. Under `jax.jit`, layers beyond the last level in use cost nothing."""
-        features: dict[Level, Maps] = {}
-        contrasts = [_local_contrast(images, size, extent) for size in self.contrast_sizes]
-        x = jnp.concatenate([self.input(images), *contrasts], axis=-1)
+        return {level: x.values for level, x in self.levels(Framed(images), padding).items()}
+
+    def levels(self, picture: Framed, padding: Padding = "reflect") -> dict[Level, Framed]:
+        levels: dict[Level, Framed] = {}
+        contrasts = [_local_contrast(picture, size) for size in self.contrast_sizes]
+        x = picture.map(lambda images: jnp.concatenate([self.input(images), *contrasts], axis=-1))
         for level, block, scale in zip(LEVELS, self.blocks, self.scales, strict=True):
             if not block:
-                x = cells(x, 2, extent)
+                x = x.cells(2)
                 continue
             run = functools.partial(self._run_block, block, padding)
-            tap, x = as_strips(run, x, extent, len(block)) if self.by_strips else run(x, extent)
-            features[level] = tap * scale[...].astype(x.dtype)
-        return features
+            (tap, inside), x = in_strips(run, x, len(block)) if self.by_strips else run(x)
+            levels[level] = Framed(tap * scale[...].astype(tap.dtype), inside)
+        return levels
 
     def tune_for_cpu(self) -> None:
         """Takes each strip through a whole block, so that the largest maps stay in the cache."""
         self.by_strips = True
 
-    def _run_block(
-        self, block: Iterable[Conv], padding: Padding, x: Maps, extent: Extent
-    ) -> tuple[Maps, Maps]:
+    def _run_block(self, block: Iterable[Conv], padding: Padding, x: Framed) -> list[Framed]:
         """The block's level, and the next block's input."""
-        outputs = [x := jax.nn.relu(conv(x, extent, padding)) for conv in block]
-        return outputs[self.tap], _max_pool(x, extent)
+        outputs = [x := conv(x, padding).map(jax.nn.relu) for conv in block]
+        return [outputs[self.tap], x.max_pooled()]
 
     def as_published(self, features: Features) -> Features:
         """Undoes the scaling of each channel against the others of its level."""
@@ -89,28 +88,17 @@ class Encoder(nnx.Module):
         }
 
 
-def _local_contrast(images: Images, size: int, extent: Extent) -> Maps:
+def _local_contrast(picture: Framed, size: int) -> Maps:
     """Brings faint shapes of about `size` pixels out like bold ones, as VGG does by its depth."""
 
     def smooth(x: Maps) -> Maps:
-        coarse = pad(cells(x, size, extent).mean(-1, keepdims=True), 0, extent, "edge")
+        cells = picture._replace(values=x).cells(size)
+        coarse = cells.map(lambda x: x.mean(-1, keepdims=True)).padded(0, "edge")
         batch, rows, columns, _ = coarse.shape
         fine = jax.image.resize(coarse, (batch, rows * size, columns * size, 1), "linear")
         return fine[:, : x.shape[1], : x.shape[2]]
 
-    grey = images.mean(-1, keepdims=True)
+    # A faint detail is less than one of bfloat16's steps.
+    grey = picture.values.mean(-1, jnp.float32, keepdims=True)
     detail = grey - smooth(grey)
-    return detail / (smooth(jnp.abs(detail)) + FAINTEST_CONTRAST)
-
-
-def _max_pool(x: Maps, extent: Extent) -> Maps:
-    """2×2 pooling that rounds sizes up. Zeros are safe padding after a ReLU."""
-    batch, height, width, channels = x.shape
-    if extent is not None:
-        rows, columns = lengths(x, extent)
-        inside = (jnp.arange(height) < rows)[:, None] & (jnp.arange(width) < columns)
-        x = jnp.where(inside[..., None], x, 0)
-    x = jnp.pad(x, ((0, 0), (0, height % 2), (0, width % 2), (0, 0)))
-    x = x.reshape(batch, x.shape[1] // 2, 2, x.shape[2] // 2, 2, channels)
-    x = jnp.maximum(x[:, :, 0], x[:, :, 1])
-    return jnp.maximum(x[:, :, :, 0], x[:, :, :, 1])
+    return (detail / (smooth(jnp.abs(detail)) + FAINTEST_CONTRAST)).astype(picture.values.dtype)

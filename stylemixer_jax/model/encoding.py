@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from stylemixer_jax.model.arrays import Maps, Planes
-from stylemixer_jax.model.borders import Extent
+from stylemixer_jax.model.margins import Lengths
 from stylemixer_jax.model.statistics import moments, normalize
 
 # Pixels per position of relu4_1, where matching and merging happen.
@@ -14,10 +14,11 @@ class Encoding(NamedTuple):
     """Every map has relu4_1's size."""
 
     relu4_1: Maps
-    fused: Maps
+    # The feature pyramid's output: several levels in one map.
+    pyramid: Maps
     # How much each position counts in statistics and as a key. A margin counts for nothing.
     valid: Planes | None
-    extent: Extent
+    inside: Lengths
     # Unit vectors that say what each position shows. Attention favours keys of like meaning.
     meaning: Maps | None = None
 

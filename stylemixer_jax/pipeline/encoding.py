@@ -50,13 +50,13 @@ class Encoded:
         width, height = rounded_up(self.canvas.size)
         margins = ((0, height - self.canvas.height), (0, width - self.canvas.width), (0, 0))
         valid = padded(to_grid(self.opacity), grid_shape((width, height)))
-        extent = np.array([self.canvas.height / height, self.canvas.width / width], np.float32)
+        extent = np.array(self.canvas.size[::-1], np.int32)
         return self.engine.encode(np.pad(self.pixels, margins), valid, extent)
 
     @functools.cached_property
     def encoding_with_meaning(self) -> Encoding:
         """With DINOv2's tokens interpolated to the encoding's positions."""
-        tokens, (_, *shape, _) = self.tokens.meaning, self.encoding.fused.shape
+        tokens, (_, *shape, _) = self.tokens.meaning, self.encoding.pyramid.shape
         down, across = (
             padded(resized(np.eye(cells), (cells, length)), (with_margin, cells))
             for cells, length, with_margin in zip(

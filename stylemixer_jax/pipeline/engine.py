@@ -12,21 +12,21 @@ from jaxtyping import Array, Bool, Float, UInt8
 
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.model.arrays import Maps, Planes, fastest_dtype
-from stylemixer_jax.model.borders import Extent
 from stylemixer_jax.model.conv import Conv
 from stylemixer_jax.model.dinov2 import Dino
 from stylemixer_jax.model.encoder import Encoder
 from stylemixer_jax.model.encoding import Encoding
+from stylemixer_jax.model.margins import Lengths
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.weights.dinov2 import load_dino
-from stylemixer_jax.weights.folder import Model
+from stylemixer_jax.weights.folder import SavedModel
 from stylemixer_jax.weights.tensors import Module, network_from
 
 MIDDLE_BLOCK = 6
 
 
 class Engine:
-    def __init__(self, model: Model, device: jax.Device) -> None:
+    def __init__(self, model: SavedModel, device: jax.Device) -> None:
         self.model, self._device = model, device
         network = network_from(model.config, model.tensors)
         if device.platform == "cpu":
@@ -44,11 +44,13 @@ class Engine:
         return _encode(self._network, pixels, valid, extent, fastest_dtype(self._device))
 
     def merge(self, photo: Encoding, style: Encoding) -> tuple[Maps, Planes]:
-        if style.fused.device != self._device:  # A style is encoded once, and used on all devices.
+        if (
+            style.pyramid.device != self._device
+        ):  # A style is encoded once, and used on all devices.
             style = jax.device_put(style, self._device)
         return _merge(self._network, photo, style)
 
-    def decode(self, merged: Maps, extent: Extent) -> UInt8[np.ndarray, "height width 3"]:
+    def decode(self, merged: Maps, extent: Lengths) -> UInt8[np.ndarray, "height width 3"]:
         pixels, finite = jax.device_get(_decode(self._network, merged, extent))
         if not finite:
             raise StyleMixerError("the model gave a non-finite result; its weights may be damaged")
@@ -81,7 +83,7 @@ def _encode(
     network: Callable[[], Network],
     pixels: UInt8[Array, "height width 3"],
     valid: Float[Array, "rows columns"],
-    extent: Extent,
+    extent: Lengths,
     dtype: str,
 ) -> Encoding:
     return network().encode((pixels[None] / 255).astype(dtype), valid[None], extent)
@@ -94,9 +96,9 @@ def _merge(network: Callable[[], Network], photo: Encoding, style: Encoding) -> 
 
 @jax.jit
 def _decode(
-    network: Callable[[], Network], merged: Maps, extent: Extent
+    network: Callable[[], Network], merged: Maps, extent: Lengths
 ) -> tuple[UInt8[Array, "height width 3"], Bool[Array, ""]]:
-    (image,) = network().decoder(merged, extent)
+    (image,) = network().decode(merged, extent)
     return jnp.rint(255 * image.clip(0, 1)).astype(jnp.uint8), jnp.isfinite(image).all()
 
 

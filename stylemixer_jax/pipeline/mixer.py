@@ -19,7 +19,7 @@ from stylemixer_jax.pipeline.options import check_style_count, parse_options
 from stylemixer_jax.pipeline.rendering import Renderer
 from stylemixer_jax.pipeline.result import Result
 from stylemixer_jax.pipeline.sizes import canvas_size, framed, painting_size
-from stylemixer_jax.weights.folder import Model, load_model
+from stylemixer_jax.weights.folder import SavedModel, load_model
 
 StyleLike: TypeAlias = PictureLike | Style
 Item = TypeVar("Item")
@@ -29,7 +29,7 @@ Outcome = TypeVar("Outcome")
 class StyleMixer:
     """Repaints photos. Pictures are paths, PIL images or arrays; options are `infer`'s flags."""
 
-    def __init__(self, model: Model, device: jax.Device | None = None) -> None:
+    def __init__(self, model: SavedModel, device: jax.Device | None = None) -> None:
         self._engine = Engine(model, device or jax.local_devices()[0])
 
     @classmethod

@@ -53,7 +53,7 @@ class Renderer:
         photo = self.matches.photo
         if self._alpha < 1:
             merged = self._alpha * merged + (1 - self._alpha) * self.matches.merged(photo)
-        pixels = photo.engine.decode(merged, photo.encoding.extent)
+        pixels = photo.engine.decode(merged, photo.encoding.inside)
         return pixels[: photo.canvas.height, : photo.canvas.width]
 
 

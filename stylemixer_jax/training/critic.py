@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from flax import nnx
 
 from stylemixer_jax.model.arrays import Images, Maps
-from stylemixer_jax.model.borders import cells
-from stylemixer_jax.model.conv import Conv
+from stylemixer_jax.model.conv import Conv, Projection
+from stylemixer_jax.model.margins import Framed
 from stylemixer_jax.training.losses import PerPicture
 from stylemixer_jax.weights.tensors import Tensors, tensors_of
 
@@ -23,15 +23,15 @@ VERDICTS = 3
 
 class Critic(nnx.Module):
     def __init__(self, rngs: nnx.Rngs) -> None:
-        self.layers = nnx.List(Conv(*x, 3, "kaiming", rngs) for x in itertools.pairwise(WIDTHS))
-        self.heads = nnx.List(Conv(width, 1, 1, "zeros", rngs) for width in WIDTHS[-VERDICTS:])
+        self.layers = nnx.List(Conv(*x, "kaiming", rngs) for x in itertools.pairwise(WIDTHS))
+        self.heads = nnx.List(Projection(width, 1, "zeros", rngs) for width in WIDTHS[-VERDICTS:])
 
     def __call__(self, images: Images) -> list[Maps]:
         """About 1 for a patch of a painting, and -1 for a patch of a result."""
         x, maps = 4 * (images - 0.5), list[Maps]()
         for conv in self.layers:
             x = _halved(x) if maps else x
-            maps.append(x := jax.nn.leaky_relu(conv(x, padding="constant"), 0.2))
+            maps.append(x := jax.nn.leaky_relu(conv(Framed(x), "constant").values, 0.2))
         pairs = zip(self.heads, maps[-VERDICTS:], strict=True)
         return [head(x).astype(jnp.float32) for head, x in pairs]
 
@@ -62,7 +62,7 @@ def abstract_critic() -> Critic:
 
 
 def _halved(x: Maps) -> Maps:
-    grouped = cells(x, 2, None)
+    grouped = Framed(x).cells(2).values
     return grouped.reshape(*grouped.shape[:3], 4, -1).mean(3)
 
 

@@ -48,7 +48,7 @@ def principal_directions(
 def encoder_error(teacher: Teacher, taught: Encoding, encoded: Encoding) -> PerPicture:
     """The student's attention starts as the identity, so its merging doubles its features."""
     wanted = teacher.network.merge_in_place(taught) @ teacher.basis
-    return ((2 * encoded.fused - wanted) ** 2).mean((1, 2, 3))
+    return ((2 * encoded.pyramid - wanted) ** 2).mean((1, 2, 3))
 
 
 def decoder_error(
@@ -56,6 +56,6 @@ def decoder_error(
 ) -> PerPicture:
     """The error's own variation counts too, or fine strokes would be worth next to nothing."""
     merged, _ = teacher.network.merge(photos, paintings)
-    painted = student.decoder(merged @ teacher.basis.astype(merged.dtype))
-    error = (painted - teacher.network.decoder(merged)).astype(jnp.float32)
+    painted = student.decode(merged @ teacher.basis.astype(merged.dtype))
+    error = (painted - teacher.network.decode(merged)).astype(jnp.float32)
     return jnp.abs(error).mean((1, 2, 3)) + variation_loss(error)

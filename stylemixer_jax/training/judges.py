@@ -8,7 +8,7 @@ from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.training.config import TrainConfig
 from stylemixer_jax.training.critic import Critic, abstract_critic, initial_critic
 from stylemixer_jax.training.distillation import BASIS, Teacher, teacher_from
-from stylemixer_jax.weights.folder import Model
+from stylemixer_jax.weights.folder import SavedModel
 from stylemixer_jax.weights.tensors import Tensors, abstract_tensors, filled, tensors_of
 
 # Their tensors are kept in the checkpoint under these prefixes, so that a run cannot lose them.
@@ -27,7 +27,7 @@ def judges_from(config: TrainConfig, teacher: ModelConfig | None, tensors: Tenso
     )
 
 
-def initial_judges(config: TrainConfig, teacher: Model | None) -> Tensors:
+def initial_judges(config: TrainConfig, teacher: SavedModel | None) -> Tensors:
     critic = jax.device_get(initial_critic(config.seed)) if config.needs_critic else {}
     return _under(TEACHER, teacher.tensors if teacher else {}) | _under(CRITIC, critic)
 

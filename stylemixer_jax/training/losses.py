@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from stylemixer_jax.model.arrays import LEVELS, Features, Images, Level, Maps
-from stylemixer_jax.model.borders import cells
 from stylemixer_jax.model.encoding import STRIDE
+from stylemixer_jax.model.margins import Framed
 from stylemixer_jax.model.statistics import channel_mean, moments
 from stylemixer_jax.training.config import Contextual, Losses
 
@@ -73,7 +73,7 @@ def mesh_loss(result: Images) -> PerPicture:
     """The variation that repeats with the decoder's stride. Strokes average out; a mesh stays."""
 
     def along(axis: int) -> PerPicture:
-        steps = cells(jnp.diff(result.astype(jnp.float32), axis=axis), STRIDE, None)
+        steps = Framed(jnp.diff(result.astype(jnp.float32), axis=axis)).cells(STRIDE).values
         areas = (len(steps), MESH_AREAS, MESH_AREAS, steps.shape[-1])
         return jnp.abs(jax.image.resize(steps, areas, "linear")).mean((1, 2, 3))
 

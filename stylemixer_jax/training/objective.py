@@ -53,18 +53,18 @@ def objective(
     images = jax.lax.collapse(jnp.stack([pairs.content, pairs.style], axis=1), 0, 2) / 255
     inputs, judge = images.astype(dtype), (teacher.network if teacher else network).encoder
     features = judge(inputs)
-    encoded = network.encode(inputs) if teacher else network.fuse(features)
+    encoded = network.encode(inputs) if teacher else network.encode_features(features)
     photos, paintings = slice(0, None, 2), slice(1, None, 2)
 
     found: dict[str, PerPicture] = {}
     if teacher and weights.distillation:
-        taught = teacher.network.fuse(features)
+        taught = teacher.network.encode_features(features)
         errors = encoder_error(teacher, taught, encoded).reshape(-1, 2).mean(1)
         errors += decoder_error(teacher, _take(taught, photos), _take(taught, paintings), network)
         found["distillation"] = errors
     if weights.transfers:
         merged, _ = network.merge(_take(encoded, photos), _take(encoded, paintings))
-        results = network.decoder(merged)
+        results = network.decode(merged)
         if weights.variation:
             found["variation"] = variation_loss(results)
         if weights.mesh:

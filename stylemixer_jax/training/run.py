@@ -17,7 +17,7 @@ from stylemixer_jax.training.config import TrainConfig
 from stylemixer_jax.training.judges import abstract_judges, initial_judges
 from stylemixer_jax.training.start import load_teacher, starting_model
 from stylemixer_jax.training.state import split_state
-from stylemixer_jax.weights.folder import Model, save_model
+from stylemixer_jax.weights.folder import SavedModel, save_model
 from stylemixer_jax.weights.tensors import abstract_tensors, shapes_of
 
 log = logging.getLogger(__name__)
@@ -51,10 +51,10 @@ class Run:
             if hosts.is_lead():
                 work.write_record(workdir, self.record)
 
-    def model(self) -> Model:
+    def model(self) -> SavedModel:
         config, held = self.record.config.model, self.state.params | self.frozen
         tensors = jax.device_get({name: held[name] for name in shapes_of(config)})
-        return Model(config, tensors, self.record.encoder_from_hub)
+        return SavedModel(config, tensors, self.record.encoder_from_hub)
 
     def save(self) -> None:
         """The checkpoint, then `model/`."""

@@ -11,13 +11,13 @@ from stylemixer_jax.media.reading import read_picture
 from stylemixer_jax.media.sheets import contact_sheet
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.storage import EXAMPLES
-from stylemixer_jax.weights.folder import Model
+from stylemixer_jax.weights.folder import SavedModel
 from stylemixer_jax.weights.tensors import Tensors, network_from
 
 PAIRS = 3
 
 
-def sample_sheet(model: Model, size: int) -> Image.Image:
+def sample_sheet(model: SavedModel, size: int) -> Image.Image:
     photos, paintings = (
         [
             ImageOps.fit(read_picture(path), (size, size))

@@ -14,7 +14,7 @@ from stylemixer_jax.training.config import TrainConfig
 from stylemixer_jax.training.crops import CropStream
 from stylemixer_jax.training.distillation import BASIS, principal_directions
 from stylemixer_jax.training.sources import Source
-from stylemixer_jax.weights.folder import Model, load_model
+from stylemixer_jax.weights.folder import SavedModel, load_model
 from stylemixer_jax.weights.tensors import Tensors, initial_tensors, network_from
 from stylemixer_jax.weights.vgg import INPUT_SCALING, REPOSITORIES, load_vgg
 
@@ -23,19 +23,19 @@ CALIBRATION_PHOTOS = 200
 CALIBRATION_FLOOR = 0.2
 
 
-def starting_model(config: TrainConfig, photos: Source) -> Model:
+def starting_model(config: TrainConfig, photos: Source) -> SavedModel:
     if config.init_from:
         return load_model(config.init_from, config.encoder_weights)
     encoder, file = config.model.encoder, config.encoder_weights
     pretrained = load_vgg(encoder, file) if file or encoder in REPOSITORIES else {}
     tensors = initial_tensors(config.model, config.seed) | pretrained
     if config.model.is_distilled:
-        return Model(config.model, jax.device_get(tensors) | INPUT_SCALING, False)
+        return SavedModel(config.model, jax.device_get(tensors) | INPUT_SCALING, False)
     tensors |= encoder_scales(config.model, jax.device_put(tensors), _calibration(config, photos))
-    return Model(config.model, jax.device_get(tensors), bool(pretrained) and not file)
+    return SavedModel(config.model, jax.device_get(tensors), bool(pretrained) and not file)
 
 
-def load_teacher(config: TrainConfig, photos: Source) -> Model | None:
+def load_teacher(config: TrainConfig, photos: Source) -> SavedModel | None:
     """The teacher, with the student's basis among its tensors."""
     if not config.model.is_distilled:
         if any(stage.losses.distillation for stage in config.stages):

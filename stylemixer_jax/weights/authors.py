@@ -7,7 +7,7 @@ import numpy as np
 
 from stylemixer_jax.errors import StyleMixerError, first_line, missing_extra
 from stylemixer_jax.model.config import ModelConfig
-from stylemixer_jax.weights.folder import Model
+from stylemixer_jax.weights.folder import SavedModel
 from stylemixer_jax.weights.tensors import Tensors, check_tensors, from_torch_layout, shapes_of
 
 # Their layers are numbered by position in a sequence that includes padding, ReLUs and pooling.
@@ -40,7 +40,7 @@ def read_checkpoint(path: str | os.PathLike[str]) -> Tensors:
         ) from error
 
 
-def import_tensors(theirs: Tensors, source: object = "checkpoint") -> Model:
+def import_tensors(theirs: Tensors, source: object = "checkpoint") -> SavedModel:
     """The paper's model, from tensors under the authors' names."""
     config, names = ModelConfig(), authors_names()
     shapes = shapes_of(config)
@@ -48,7 +48,7 @@ def import_tensors(theirs: Tensors, source: object = "checkpoint") -> Model:
     tensors = {ours: from_torch_layout(theirs[names[ours]]) for ours in names}
     # Their encoder's filters are already rescaled.
     scales = {name: np.ones(shapes[name], np.float32) for name in shapes.keys() - names.keys()}
-    return Model(config, tensors | scales, encoder_from_hub=False)
+    return SavedModel(config, tensors | scales, encoder_from_hub=False)
 
 
 def authors_names() -> dict[str, str]:

@@ -40,13 +40,13 @@ class Description(Settings, frozen=True):
     hub_encoder: HubEncoder | None
 
 
-class Model(NamedTuple):
+class SavedModel(NamedTuple):
     config: ModelConfig
     tensors: Tensors
     encoder_from_hub: bool
 
 
-def save_model(model: Model, folder: str | os.PathLike[str], dtype: str = "float32") -> None:
+def save_model(model: SavedModel, folder: str | os.PathLike[str], dtype: str = "float32") -> None:
     """Replaces each file atomically. The description stays the same throughout a training run."""
     tensors = {name: np.asarray(x) for name, x in model.tensors.items()}
     hub_encoder = None
@@ -62,7 +62,7 @@ def save_model(model: Model, folder: str | os.PathLike[str], dtype: str = "float
         draft.write_bytes(msgspec.json.format(description) + b"\n")
 
 
-def load_model(name: str | os.PathLike[str], encoder_weights: str | None = None) -> Model:
+def load_model(name: str | os.PathLike[str], encoder_weights: str | None = None) -> SavedModel:
     """A packaged model by its name, or a folder. `encoder_weights` stands in for the download."""
     folder = epath.Path(ASSETS / name if name in PACKAGED else name)
     if not (folder / DESCRIPTION).exists():
@@ -85,7 +85,7 @@ def load_model(name: str | os.PathLike[str], encoder_weights: str | None = None)
             raise StyleMixerError(f"{origin}: not the encoder weights that {name} was trained with")
         tensors |= encoder
     check_tensors(tensors, shapes_of(config), folder / WEIGHTS)
-    return Model(config, tensors, encoder_from_hub=hub_encoder is not None)
+    return SavedModel(config, tensors, encoder_from_hub=hub_encoder is not None)
 
 
 def is_published(name: str) -> bool:

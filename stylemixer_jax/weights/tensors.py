@@ -16,6 +16,8 @@ from stylemixer_jax.model.network import Network
 Tensors = dict[str, Any]
 Shapes = Mapping[str, tuple[int, ...]]
 Module = TypeVar("Module", bound=nnx.Module)
+# Model folders and checkpoints fix the tensors' names.
+STORED_AS = {"pyramid": "fusion"}
 
 
 def tensors_of(module: nnx.Module) -> Tensors:
@@ -73,4 +75,4 @@ def _abstract(config: ModelConfig) -> Network:
 
 
 def _name(path: tuple[Any, ...]) -> str:
-    return ".".join(map(str, path))
+    return ".".join(STORED_AS.get(part, str(part)) for part in path)
