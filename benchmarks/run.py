@@ -31,11 +31,11 @@ from stylemixer_jax.cli.process import keep_freed_memory
 from stylemixer_jax.model.arrays import fastest_dtype
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.storage import EXAMPLES
-from stylemixer_jax.training.batches import Loader
 from stylemixer_jax.training.config_files import load_config
+from stylemixer_jax.training.data.batches import Loader
 from stylemixer_jax.training.schedule import spans
-from stylemixer_jax.training.state import split_state
-from stylemixer_jax.training.step import make_step
+from stylemixer_jax.training.update.optimizer import split_state
+from stylemixer_jax.training.update.step import make_step
 from stylemixer_jax.weights.folder import SavedModel
 from stylemixer_jax.weights.tensors import initial_tensors
 

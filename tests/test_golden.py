@@ -9,7 +9,7 @@ from stylemixer_jax import StyleMixer, StyleMixerError
 from stylemixer_jax.cli import main
 from stylemixer_jax.model.network import weakened
 from stylemixer_jax.training.config_files import load_config
-from stylemixer_jax.training.objective import Pairs, objective
+from stylemixer_jax.training.update.objective import Objective, Pairs
 from stylemixer_jax.weights.authors import authors_names, import_tensors
 from stylemixer_jax.weights.folder import load_model, save_model
 from stylemixer_jax.weights.tensors import network_from
@@ -47,7 +47,7 @@ def computed(model):
 
     def loss(chosen, tensors, pairs):
         network = network_from(model.config, tensors | chosen)
-        return objective(network, pairs, config.stages[0].losses, config.contextual)
+        return Objective(network, pairs, config.stages[0].losses, config.contextual)()
 
     halves = np.float32([0.5, 0.5])
     pairs = Pairs(EXPECTED["batch_content"], EXPECTED["batch_style"], halves, halves)

@@ -6,17 +6,16 @@ from flax import nnx
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from stylemixer_jax.model.arrays import LEVELS
-from stylemixer_jax.training.config import Contextual
-from stylemixer_jax.training.critic import Critic, critic_losses
-from stylemixer_jax.training.losses import (
+from stylemixer_jax.losses.features import (
+    Contextual,
     content_loss,
     contextual_loss,
-    mesh_loss,
     relative_style_loss,
     style_loss,
-    variation_loss,
 )
+from stylemixer_jax.losses.pixels import mesh_loss, variation_loss
+from stylemixer_jax.model.arrays import LEVELS
+from stylemixer_jax.training.update.critic import Critic, critic_losses
 
 
 def features(seed):

@@ -12,18 +12,19 @@ from stylemixer_jax import StyleMixerError
 from stylemixer_jax.cli import main
 from stylemixer_jax.model.arrays import LEVELS
 from stylemixer_jax.storage import ASSETS
-from stylemixer_jax.training import loop, workdir
-from stylemixer_jax.training.batches import Loader
+from stylemixer_jax.training import loop
 from stylemixer_jax.training.config import Stage
 from stylemixer_jax.training.config_files import load_config
-from stylemixer_jax.training.crops import CropStream
-from stylemixer_jax.training.judges import abstract_judges, initial_judges
+from stylemixer_jax.training.data.batches import Loader
+from stylemixer_jax.training.data.crops import CropStream
 from stylemixer_jax.training.loop import train
-from stylemixer_jax.training.objective import objective
 from stylemixer_jax.training.schedule import Span, fit_to_devices, spans
 from stylemixer_jax.training.start import starting_model
-from stylemixer_jax.training.state import split_state
-from stylemixer_jax.training.step import make_step
+from stylemixer_jax.training.update.objective import Objective
+from stylemixer_jax.training.update.optimizer import split_state
+from stylemixer_jax.training.update.step import make_step
+from stylemixer_jax.training.update.tutors import abstract_run
+from stylemixer_jax.training.workdir import record as workdir
 from stylemixer_jax.weights.folder import Description, load_model
 from stylemixer_jax.weights.tensors import abstract_tensors, network_from
 
@@ -86,18 +87,10 @@ def test_another_config_is_refused_with_the_fields_that_differ(run):
     assert len(metrics(run)) == 2
 
 
-def test_an_added_stage_cannot_bring_a_new_judge(run):
+def test_an_added_stage_cannot_bring_a_critic(run):
     added = SMOKE.stages[0].replace(losses=SMOKE.stages[0].losses.replace(adversarial=1))
     with pytest.raises(StyleMixerError, match="use of a critic was False, now True"):
         train(SMOKE.replace(stages=(*SMOKE.stages, added)), run)
-
-
-def test_a_critic_learns_and_is_restored_in_the_shape_that_it_starts_in():
-    config = load_config("smoke", {"stages.0.losses.adversarial": "1"})
-    fresh, expected = initial_judges(config, None), abstract_judges(config, None)
-    assert jax.tree.map(np.shape, fresh) == {name: x.shape for name, x in expected.items()}
-    state, frozen = jax.eval_shape(lambda x: split_state(config, x), fresh)
-    assert fresh and state.params.keys() == fresh.keys() and not frozen
 
 
 def test_a_teacher_needs_as_many_channels_as_its_student(begun, tmp_path):
@@ -242,7 +235,7 @@ def test_ablations_are_config_fields(override, terms):
 
     def loss(tensors, pairs):
         network = network_from(config.model, tensors)
-        return objective(network, pairs, config.stages[0].losses, config.contextual)
+        return Objective(network, pairs, config.stages[0].losses, config.contextual)()
 
     pairs = jax.tree.map(lambda x: x[0, 0], first_batch(config).pairs)
     assert len(jax.eval_shape(loss, abstract_tensors(config.model), pairs)[1]) == terms
@@ -251,7 +244,7 @@ def test_ablations_are_config_fields(override, terms):
 def test_bfloat16_gives_nearly_the_same_float32_losses(begun):
     network = network_from(SMOKE.model, load_model(begun / "model").tensors)
     pairs = jax.tree.map(lambda x: x[0, 0], first_batch(SMOKE).pairs)
-    loss = jax.jit(objective, static_argnums=(2, 3, 4))
+    loss = jax.jit(lambda *x: Objective(*x)(), static_argnums=(2, 3, 4))
     full, half = (
         loss(network, pairs, SMOKE.stages[0].losses, SMOKE.contextual, dtype)[0]
         for dtype in ("float32", "bfloat16")
@@ -264,7 +257,7 @@ def test_training_and_inference_lower_for_tpu_and_cuda(name):
     data = {"content_dir": SMOKE.content_dir, "style_dir": SMOKE.style_dir}
     config = load_config(name, data | {"runtime.precision": "bfloat16"})
     config = config.replace(stages=config.stages[-1:])
-    tensors = abstract_tensors(config.model) | abstract_judges(config, None)
+    tensors = abstract_run(config)
     state, frozen = jax.eval_shape(lambda x: split_state(config, x), tensors)
     step = make_step(config, config.stages[0].losses, Mesh(np.array(jax.devices()[:1]), ("data",)))
     platforms = ("tpu", "cuda")

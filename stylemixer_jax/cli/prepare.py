@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from stylemixer_jax.cli.parser import Parser
-from stylemixer_jax.training.tfds_builder import prepare
+from stylemixer_jax.training.data.tfds_builder import prepare
 
 
 def main(arguments: Sequence[str]) -> int:

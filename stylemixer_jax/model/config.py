@@ -57,5 +57,5 @@ class ModelConfig(Settings, frozen=True):
 
     @property
     def is_distilled(self) -> bool:
-        """Whether the encoder is learned, so that training needs a teacher to judge results."""
+        """Whether the encoder is learned, so that training needs a teacher's to measure losses."""
         return self.encoder == "slim"

@@ -4,42 +4,37 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from stylemixer_jax.losses.features import Contextual
 from stylemixer_jax.model.arrays import LEVELS, Level
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.schema import Count, Index, Positive, Seed, Settings, Weight
 
+# The weight of the loss that the method of `update.objective.Objective` with that name computes.
+Term = Annotated[float, msgspec.Meta(ge=0, title="term")]
 Share = Annotated[float, msgspec.Meta(gt=0, le=1)]
-
-
-class Contextual(Settings, frozen=True):
-    """Where the paper and its authors' code differ. The defaults are the code's."""
-
-    levels: tuple[Level, ...] = ("relu3_1", "relu4_1")  # The paper: relu2_1 to relu4_1.
-    bandwidth: Positive = 0.2  # The paper: 0.1.
-    maximum_over: Literal["result", "style"] = "result"  # The paper: style.
 
 
 class Losses(Settings, frozen=True):
     """The weights of Eq. 6 and 8. A loss of weight 0 is not computed."""
 
-    content: Weight = 3.0
-    style: Weight = 3.0
-    contextual: Weight = 3.0
+    content: Term = 3.0
+    style: Term = 3.0
+    contextual: Term = 3.0
     # Total variation, which smooths grain.
-    variation: Weight = 0.0
+    variation: Term = 0.0
     # The part of it that repeats every 8 pixels, as upsampling's mesh does.
-    mesh: Weight = 0.0
+    mesh: Term = 0.0
     # How easily a critic, which is trained alongside, tells results from paintings.
-    adversarial: Weight = 0.0
+    adversarial: Term = 0.0
     # The errors from the teacher's features and pictures, for a model that has a teacher.
-    distillation: Weight = 0.0
+    distillation: Term = 0.0
     identity_pixels: Weight = 1.0
     identity_features: Weight = 50.0
     # Measures the style's distance as a share of the photo's, so that every pair counts alike.
     relative_style: bool = False
     # The style loss weighs channels as the published VGG does, and not all alike.
     published_channels: bool = False
-    # Results are judged at this scale. Below 1, patterns that only fool VGG earn nothing.
+    # VGG sees results at this scale. Below 1, patterns that only fool it earn nothing.
     zoom: Share = 1.0
     # Added to each channel's variance in the content loss, to quiet channels that hardly fire.
     content_floor: Weight = 0.0
@@ -50,12 +45,14 @@ class Losses(Settings, frozen=True):
     identity_attention: bool = True
 
     def __post_init__(self) -> None:
-        if not (self.transfers or self.distillation or self.reconstructs):
+        if not (self.weights or self.reconstructs):
             raise ValueError("at least one loss needs a weight above 0")
 
     @property
-    def transfers(self) -> bool:
-        return bool(self.content or self.style or self.contextual or self.adversarial)
+    def weights(self) -> dict[str, float]:
+        """The terms that are in use, apart from the identity loss."""
+        names = (field.name for field in msgspec.structs.fields(self) if field.type == Term)
+        return {name: getattr(self, name) for name in names if getattr(self, name)}
 
     @property
     def reconstructs(self) -> bool:
@@ -84,6 +81,14 @@ class Optimizer(Settings, frozen=True):
     # Added to the gradient, as PyTorch's Adam does. This is not AdamW.
     weight_decay: Weight = 1e-4
     clip_norm: Positive | None = None
+    # Muon leaves these to Adam: the layers that read or write colours, and the critic's verdicts.
+    # A resumed run keeps its own.
+    adam_layers: tuple[str, ...] = (
+        "encoder.input.",
+        "decoder.stages.2.up.",
+        "decoder.stages.2.after.1.",
+        "critic.heads.",
+    )
 
 
 class Runtime(Settings, frozen=True):

@@ -14,15 +14,15 @@ from jax.sharding import PartitionSpec
 
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.training import hosts
-from stylemixer_jax.training.checkpoints import Progress
 from stylemixer_jax.training.config import TrainConfig
-from stylemixer_jax.training.crops import MAX_ATTEMPTS
-from stylemixer_jax.training.reports import Reports
+from stylemixer_jax.training.data.crops import MAX_ATTEMPTS
 from stylemixer_jax.training.run import Run
-from stylemixer_jax.training.samples import sample_sheet
 from stylemixer_jax.training.schedule import Span, fit_to_devices, spans
-from stylemixer_jax.training.step import make_step
 from stylemixer_jax.training.stopping import stop_requests
+from stylemixer_jax.training.update.step import make_step
+from stylemixer_jax.training.workdir.checkpoints import Progress
+from stylemixer_jax.training.workdir.reports import Reports
+from stylemixer_jax.training.workdir.samples import sample_sheet
 
 log = logging.getLogger(__name__)
 

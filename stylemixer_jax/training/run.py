@@ -10,15 +10,15 @@ from jax.sharding import Mesh, PartitionSpec
 
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.training import hosts
-from stylemixer_jax.training import workdir as work
-from stylemixer_jax.training.batches import Loader
-from stylemixer_jax.training.checkpoints import Checkpoint, Checkpoints, Progress
 from stylemixer_jax.training.config import TrainConfig
-from stylemixer_jax.training.judges import abstract_judges, initial_judges
+from stylemixer_jax.training.data.batches import Loader
 from stylemixer_jax.training.start import load_teacher, starting_model
-from stylemixer_jax.training.state import split_state
+from stylemixer_jax.training.update.optimizer import split_state
+from stylemixer_jax.training.update.tutors import abstract_run, initial_tutors
+from stylemixer_jax.training.workdir import record as work
+from stylemixer_jax.training.workdir.checkpoints import Checkpoint, Checkpoints, Progress
 from stylemixer_jax.weights.folder import SavedModel, save_model
-from stylemixer_jax.weights.tensors import abstract_tensors, shapes_of
+from stylemixer_jax.weights.tensors import shapes_of
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Run:
         self._checkpoints = Checkpoints(workdir)
 
         if config.init_from:  # A trained model has no use for the autoencoder's warm-up.
-            stages = tuple(x for x in config.stages if x.losses.transfers or x.losses.distillation)
+            stages = tuple(x for x in config.stages if x.losses.weights)
             config = config.replace(stages=stages or config.stages)
         asked = work.Record(
             config, self.mesh.size, len(self.loader.photos), len(self.loader.paintings)
@@ -77,9 +77,9 @@ class Run:
             model = starting_model(asked.config, self.loader.photos)
             config = asked.config.replace(model=model.config)
             teacher = load_teacher(config, self.loader.photos)
-            judges = initial_judges(config, teacher)
+            tutors = jax.device_get(initial_tutors(config, teacher.tensors if teacher else {}))
         # The lead's numbers win, as hosts of different make may round differently.
-        tensors = hosts.from_lead(model.tensors | judges)
+        tensors = hosts.from_lead(model.tensors | tutors)
         state, frozen = jax.jit(split_state, static_argnums=0, out_shardings=self._replicated)(
             config, tensors
         )
@@ -92,11 +92,12 @@ class Run:
 
     def _resume(self, asked: work.Record) -> tuple[work.Record, Checkpoint]:
         stored = work.read_record(self.workdir)
-        config = asked.config
+        layers = stored.config.optimizer.adam_layers
+        config = asked.config.replace(optimizer=asked.config.optimizer.replace(adam_layers=layers))
         if config.init_from:
             config = config.replace(model=stored.config.model)
         work.check_continues(stored, asked.replace(config=config), self.workdir)
-        tensors = abstract_tensors(config.model) | abstract_judges(config, stored.teacher)
+        tensors = abstract_run(config, stored.teacher)
         state, frozen = jax.eval_shape(lambda x: split_state(config, x), tensors)
         checkpoint = self._checkpoints.restore(state, frozen, self._replicated)
         log.info("Resuming from step %d", checkpoint.progress.step)

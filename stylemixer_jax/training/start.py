@@ -11,9 +11,9 @@ from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.model.arrays import LEVELS
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.training.config import TrainConfig
-from stylemixer_jax.training.crops import CropStream
-from stylemixer_jax.training.distillation import BASIS, principal_directions
-from stylemixer_jax.training.sources import Source
+from stylemixer_jax.training.data.crops import CropStream
+from stylemixer_jax.training.data.sources import Source
+from stylemixer_jax.training.update.distillation import BASIS, principal_directions
 from stylemixer_jax.weights.folder import SavedModel, load_model
 from stylemixer_jax.weights.tensors import Tensors, initial_tensors, network_from
 from stylemixer_jax.weights.vgg import INPUT_SCALING, REPOSITORIES, load_vgg

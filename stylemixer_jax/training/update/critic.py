@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from stylemixer_jax.losses import PerPicture
 from stylemixer_jax.model.arrays import Images, Maps
 from stylemixer_jax.model.conv import Conv, Projection
 from stylemixer_jax.model.margins import Framed
-from stylemixer_jax.training.losses import PerPicture
 from stylemixer_jax.weights.tensors import Tensors, tensors_of
 
 WIDTHS = (3, 32, 64, 128, 192, 192)
@@ -44,9 +44,9 @@ def critic_losses(
     A result need be no more convincing than its own painting, however unusual that is.
     """
     hold = jax.lax.stop_gradient
-    real, fake, judged = critic(paintings), critic(hold(results)), hold(critic)(results)
+    real, fake, verdicts = critic(paintings), critic(hold(results)), hold(critic)(results)
     bars = [hold(x).mean((1, 2), keepdims=True) for x in real]
-    shortfalls = [jax.nn.relu(bar - x) for bar, x in zip(bars, judged, strict=True)]
+    shortfalls = [jax.nn.relu(bar - x) for bar, x in zip(bars, verdicts, strict=True)]
     mistakes = [x - 1 for x in real] + [x + 1 for x in fake]
     return _mean_square(shortfalls), _mean_square(mistakes)
 

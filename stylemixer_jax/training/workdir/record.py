@@ -10,6 +10,7 @@ import msgspec
 from etils import epath
 
 from stylemixer_jax.errors import StyleMixerError
+from stylemixer_jax.model.arrays import LEVELS
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.schema import Count, Settings
 from stylemixer_jax.storage import replacing
@@ -77,21 +78,12 @@ def write_record(workdir: epath.Path, record: Record) -> None:
 
 def check_continues(stored: Record, asked: Record, workdir: epath.Path) -> None:
     """Refuses to resume `stored` as a different run. Stages may be added at the end."""
-    stages = asked.config.stages[: len(stored.config.stages)]
-    old, new = (
-        dict(_fields(msgspec.to_builtins(config), ""))
-        | {"number of photos": record.photos, "number of paintings": record.paintings}
-        # The checkpoint has a critic from the start or not at all.
-        | {"use of a critic": record.config.needs_critic}
-        for config, record in (
-            (stored.config, stored),
-            (asked.config.replace(stages=stages), asked),
-        )
-    )
+    count = len(stored.config.stages)
+    old, new = (dict(_fields(_essence(record, count))) for record in (stored, asked))
     differences = [
         f"{name} was {old.get(name)}, now {new.get(name)}"
         for name in old | new
-        if old.get(name) != new.get(name) and not name.startswith(MAY_CHANGE)
+        if old.get(name) != new.get(name)
     ]
     if differences:
         raise StyleMixerError(
@@ -99,11 +91,20 @@ def check_continues(stored: Record, asked: Record, workdir: epath.Path) -> None:
         )
 
 
-def _fields(value: Any, path: str) -> Iterator[tuple[str, Any]]:
-    if path == "stages.":
-        value = dict(enumerate(value))
-    if isinstance(value, dict):
-        for key, child in value.items():
-            yield from _fields(child, f"{path}{key}.")
-    else:
-        yield path.removesuffix("."), value
+def _essence(record: Record, stages: int) -> dict[str, Any]:
+    """What decides the first `stages` stages of a run."""
+    fields, model = msgspec.to_builtins(record.config), record.config.model
+    fields["stages"] = dict(enumerate(fields["stages"][:stages]))
+    widths = dict(zip(LEVELS, model.level_channels, strict=True))
+    fields["model"]["level_channels"] = {level: widths[level] for level in model.fusion_levels}
+    return {name: x for name, x in fields.items() if name not in MAY_CHANGE} | {
+        "number of photos": record.photos,
+        "number of paintings": record.paintings,
+        # The checkpoint has a critic from the start or not at all.
+        "use of a critic": record.config.needs_critic,
+    }
+
+
+def _fields(tree: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
+    for key, x in tree.items():
+        yield from _fields(x, f"{path}{key}.") if isinstance(x, dict) else [(f"{path}{key}", x)]

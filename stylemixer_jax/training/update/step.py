@@ -13,10 +13,9 @@ from jaxtyping import Array, Float, Int
 from stylemixer_jax.model.arrays import fastest_dtype
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.training.config import Losses, TrainConfig
-from stylemixer_jax.training.judges import judges_from
-from stylemixer_jax.training.objective import Pairs, objective
-from stylemixer_jax.training.optimizer import make_optimizer
-from stylemixer_jax.training.state import TrainState
+from stylemixer_jax.training.update.objective import Objective, Pairs
+from stylemixer_jax.training.update.optimizer import TrainState, make_optimizer
+from stylemixer_jax.training.update.tutors import tutors_from
 from stylemixer_jax.weights.tensors import Tensors, network_from
 
 Measurements = dict[str, Array]
@@ -45,9 +44,9 @@ def make_step(
 
     @functools.partial(jax.grad, has_aux=True)
     def gradient(params: Tensors, frozen: Tensors, pairs: Pairs) -> tuple[Array, Measurements]:
-        network = network_from(config.model, params | frozen)
-        judges = judges_from(config, teacher, params | frozen)
-        loss, terms = objective(network, pairs, losses, config.contextual, dtype, judges)
+        tensors = params | frozen
+        network, tutors = network_from(config.model, tensors), tutors_from(teacher, tensors)
+        loss, terms = Objective(network, pairs, losses, config.contextual, dtype, tutors)()
         return loss, {"loss": loss, **terms}
 
     @functools.partial(

@@ -11,10 +11,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, UInt8
 
+from stylemixer_jax.losses import PerPicture
+from stylemixer_jax.losses.pixels import variation_loss
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.model.encoding import Encoding
 from stylemixer_jax.model.network import Network
-from stylemixer_jax.training.losses import PerPicture, variation_loss
 from stylemixer_jax.weights.tensors import Tensors, network_from
 
 # The name of `Teacher.basis` among a teacher's tensors.
@@ -25,10 +26,6 @@ class Teacher(NamedTuple):
     network: Network
     # The directions of the teacher's features that the student's channels stand for.
     basis: Float[Array, "teachers_channels channels"]
-
-
-def teacher_from(config: ModelConfig, tensors: Tensors) -> Teacher:
-    return Teacher(network_from(config, tensors), tensors[BASIS])
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

@@ -12,8 +12,8 @@ from tensorboardX import SummaryWriter
 from tqdm.auto import tqdm
 
 from stylemixer_jax.storage import replacing
-from stylemixer_jax.training import workdir as work
-from stylemixer_jax.training.checkpoints import Progress
+from stylemixer_jax.training.workdir import record as work
+from stylemixer_jax.training.workdir.checkpoints import Progress
 
 METRICS = "metrics.jsonl"
 

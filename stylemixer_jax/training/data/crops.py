@@ -10,7 +10,7 @@ from PIL import Image, ImageEnhance
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.media.writing import on_white
 from stylemixer_jax.training.config import Stage
-from stylemixer_jax.training.sources import Source
+from stylemixer_jax.training.data.sources import Source
 
 # If a bad file's replacements are all bad too, the source is beyond use.
 MAX_ATTEMPTS = 32

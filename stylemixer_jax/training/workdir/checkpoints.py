@@ -7,7 +7,7 @@ import orbax.checkpoint as ocp
 from etils import epath
 
 from stylemixer_jax.errors import StyleMixerError, first_line
-from stylemixer_jax.training.state import TrainState
+from stylemixer_jax.training.update.optimizer import TrainState
 from stylemixer_jax.weights.tensors import Tensors
 
 

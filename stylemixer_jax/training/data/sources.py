@@ -47,7 +47,7 @@ class TfdsSource:
     """The `image` feature of the `train` split, prepared as array_record in TFDS_DATA_DIR."""
 
     def __init__(self, location: str) -> None:
-        from stylemixer_jax.training.tfds_builder import tfds  # An extra, and slow to import.
+        from stylemixer_jax.training.data.tfds_builder import tfds  # An extra, and slow to import.
 
         self._location = location
         try:

@@ -10,11 +10,11 @@ import jax
 import numpy as np
 
 from stylemixer_jax.training.config import Stage, TrainConfig
-from stylemixer_jax.training.crops import CropStream
-from stylemixer_jax.training.objective import Pairs
+from stylemixer_jax.training.data.crops import CropStream
+from stylemixer_jax.training.data.sources import open_source
 from stylemixer_jax.training.schedule import Span
-from stylemixer_jax.training.sources import open_source
-from stylemixer_jax.training.step import Batch
+from stylemixer_jax.training.update.objective import Pairs
+from stylemixer_jax.training.update.step import Batch
 
 # A CPU is fastest on about this many pixels of photos at a time.
 CPU_PIXELS = 256 * 256

@@ -1,0 +1,1 @@
+"""From folders and data sets to the batch of each step."""

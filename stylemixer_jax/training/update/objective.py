@@ -1,0 +1,133 @@
+"""The passes of one training batch, and their total loss (Eq. 6)."""
+
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, UInt8
+
+from stylemixer_jax.losses import PerPicture, features, pixels, squared_error
+from stylemixer_jax.model.arrays import Features, Images
+from stylemixer_jax.model.network import Network
+from stylemixer_jax.training.config import Contextual, Losses
+from stylemixer_jax.training.update.critic import critic_losses
+from stylemixer_jax.training.update.distillation import decoder_error, encoder_error
+from stylemixer_jax.training.update.tutors import NO_TUTORS, Tutors
+
+Tree = TypeVar("Tree")
+
+# Photos and paintings alternate, so that one call encodes both and leading pairs are a slice.
+PHOTOS, PAINTINGS = slice(0, None, 2), slice(1, None, 2)
+
+
+class Pairs(NamedTuple):
+    """Crops, and how much each pair counts. Pairs that only fill a device count for 0."""
+
+    content: UInt8[Array, "pairs size size 3"]
+    style: UInt8[Array, "pairs size size 3"]
+    weight: Float[Array, " pairs"]
+    # Only the leading pairs take the identity passes.
+    identity_weight: Float[Array, " identity_pairs"]
+
+
+class Objective:
+    """Each `Term` of `Losses` is the method of that name. A pass runs once a term asks for it."""
+
+    def __init__(
+        self,
+        network: Network,
+        pairs: Pairs,
+        losses: Losses,
+        matching: Contextual,
+        dtype: str = "float32",
+        tutors: Tutors = NO_TUTORS,
+    ) -> None:
+        self.network, self.pairs, self.losses, self.matching = network, pairs, losses, matching
+        self.dtype, (self.teacher, self.critic) = dtype, tutors
+        self.images = jax.lax.collapse(jnp.stack([pairs.content, pairs.style], axis=1), 0, 2) / 255
+        self.inputs = self.images.astype(dtype)
+        self.vgg = (self.teacher.network if self.teacher else network).encoder
+        self.features = self.vgg(self.inputs)
+        self.encoded = (
+            network.encode(self.inputs) if self.teacher else network.encode_features(self.features)
+        )
+
+    def __call__(self) -> tuple[Float[Array, ""], dict[str, Float[Array, ""]]]:
+        """The total loss, and each term before its outer weight."""
+        weights = self.losses.weights
+        terms = {name: (self.pairs.weight * getattr(self, name)()).sum() for name in weights}
+        if self.losses.adversarial:
+            terms["critic"] = (self.pairs.weight * self.verdicts[1]).sum()
+        if self.losses.reconstructs:
+            terms["identity"] = (self.pairs.identity_weight.repeat(2) * self.identity()).sum()
+        return jnp.asarray(sum(weights.get(name, 1) * x for name, x in terms.items())), terms
+
+    def content(self) -> PerPicture:
+        result, _, photo = self.seen
+        return features.content_loss(result, photo, self.losses.content_floor)
+
+    def style(self) -> PerPicture:
+        published = self.losses.published_channels
+        result, painting, photo = (self.vgg.as_published(x) if published else x for x in self.seen)
+        if self.losses.relative_style:
+            return features.relative_style_loss(result, painting, photo)
+        return features.style_loss(result, painting)
+
+    def contextual(self) -> PerPicture:
+        result, painting, _ = self.seen
+        return features.contextual_loss(result, painting, self.matching)
+
+    def variation(self) -> PerPicture:
+        return pixels.variation_loss(self.results)
+
+    def mesh(self) -> PerPicture:
+        return pixels.mesh_loss(self.results)
+
+    def adversarial(self) -> PerPicture:
+        return self.verdicts[0]
+
+    def distillation(self) -> PerPicture:
+        assert self.teacher
+        taught = self.teacher.network.encode_features(self.features)
+        errors = encoder_error(self.teacher, taught, self.encoded).reshape(-1, 2).mean(1)
+        return errors + decoder_error(self.teacher, *_apart(taught), self.network)
+
+    def identity(self) -> PerPicture:
+        """Each leading picture's half of L_identity (Eq. 8), with its two weights."""
+        losses, count = self.losses, 2 * len(self.pairs.identity_weight)
+        images, seen, encoded = _take((self.images, self.features, self.encoded), slice(count))
+        copies = self.network.reconstruct(encoded, losses.identity_attention)
+        loss = losses.identity_pixels * squared_error(copies, images)
+        if weight := losses.identity_features:
+            copied = self.vgg(copies.astype(self.dtype))
+            loss += weight * features.identity_loss(copied, seen, losses.identity_levels)
+        return loss
+
+    @cached_property
+    def results(self) -> Images:
+        return self.network.decode(self.network.merge(*_apart(self.encoded))[0])
+
+    @cached_property
+    def seen(self) -> tuple[Features, Features, Features]:
+        """The features of the results, the paintings and the photos, at the stage's zoom."""
+        side = round(self.losses.zoom * self.images.shape[1])
+
+        def see(x: Images) -> Features:
+            return self.vgg(jax.image.resize(x, (len(x), side, side, 3), "lanczos3"))
+
+        photos, paintings = _apart(self.features if self.losses.zoom == 1 else see(self.inputs))
+        return see(self.results.astype(self.dtype)), paintings, photos
+
+    @cached_property
+    def verdicts(self) -> tuple[PerPicture, PerPicture]:
+        assert self.critic
+        return critic_losses(self.critic, self.results.astype(self.dtype), self.inputs[PAINTINGS])
+
+
+def _take(batched: Tree, part: slice) -> Tree:
+    return jax.tree.map(lambda x: x[part], batched)
+
+
+def _apart(batched: Tree) -> tuple[Tree, Tree]:
+    return _take(batched, PHOTOS), _take(batched, PAINTINGS)
