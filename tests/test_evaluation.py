@@ -1,10 +1,15 @@
+import itertools
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from stylemixer_jax import StyleMixerError
 from stylemixer_jax.cli import main
 from stylemixer_jax.evaluation import scores
+from stylemixer_jax.evaluation.report import stored_results
 
 
 def test_ssim_of_two_flat_pictures_is_its_brightness_term():
@@ -40,3 +45,33 @@ def test_the_photo_and_the_painting_mark_the_ends_of_the_scales(
     assert main([*command, "--model", str(toy_folder), "--style_size", "0", "--alpha", "0"]) == 0
     summary = json.loads(capsys.readouterr().out)
     assert summary == {"style": 1, "gram": 1, "content": 0, "ssim": 1, "pairs": 2}
+
+    assert main([*command, "--model", str(toy_folder), "--crop", "--alpha", "0"]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert (summary["content"], summary["ssim"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "photo_count", "is_ambiguous"),
+    [
+        ("{painting}_to_{photo}", 2, True),
+        ("{photo}-{painting}", 2, True),
+        ("{photo}_stylized_{painting}", 2, False),
+        ("{painting}_to_{photo}", 3, False),
+        ("{photo}-{painting}", 3, False),
+    ],
+)
+def test_numbered_results_give_the_right_pairs_or_none(
+    tmp_path, pattern, photo_count, is_ambiguous
+):
+    photos, paintings = ([Path(f"0{i}.jpg") for i in range(count)] for count in (photo_count, 2))
+    pairs = list(itertools.product(photos, paintings))
+    for width, (photo, painting) in enumerate(pairs, start=1):
+        name = pattern.format(photo=photo.stem, painting=painting.stem)
+        Image.new("RGB", (width, 1)).save(tmp_path / f"{name}.png")
+    if is_ambiguous:
+        with pytest.raises(StyleMixerError, match="ambiguous"):
+            stored_results(tmp_path, photos, paintings)
+    else:
+        paint = stored_results(tmp_path, photos, paintings)
+        assert [paint(*pair).width for pair in pairs] == list(range(1, len(pairs) + 1))

@@ -8,6 +8,7 @@ import pytest
 from helpers import ROOT, difference, finish, start
 from PIL import Image
 
+from stylemixer_jax.batch.outputs import Outputs
 from stylemixer_jax.cli import main
 
 
@@ -59,6 +60,65 @@ def test_one_bad_picture_spoils_only_its_own_result(infer, photo, capsys):
     assert files("in/out") == ["one_stylized_a.jpg", "sub/two_stylized_a.png"]
     infer("--content_dir", "in", "--style", "a.png", "--output", "in/out")
     assert len(files("in/out")) == 4
+
+
+def test_runs_that_planned_on_the_same_name_write_different_files(tmp_path):
+    first, second, third = (Outputs([]).fresh(tmp_path, "result", "") for _ in range(3))
+    with first.reserved(".jpg") as one, second.reserved(".jpg") as two:
+        one.write_text("1")
+        two.write_text("2")
+    with third.reserved(".jpg") as three:
+        three.write_text("3")
+    written = {path.name: path.read_text() for path in tmp_path.iterdir()}
+    assert written == {"result.jpg": "1", "result-2.jpg": "2", "result-3.jpg": "3"}
+
+
+def test_results_beside_their_photos_are_not_repainted(infer, photo, caplog):
+    Path("in/sub").mkdir(parents=True)
+    for name in ("one.png", "sub/two.png", "my_stylized_cat.png"):
+        photo.save(f"in/{name}")
+    for name in ("clip.MOV", "raw.dng", ".DS_Store"):
+        Path("in", name).touch()
+    for run in (1, 2, 3):
+        flags = "--content_dir in --style a.png --output in/ --assignment in/map.png"
+        assert infer(*flags.split()) == 0
+        assert len(files("in")) == 6 + 6 * run
+    assert "in: left out as not pictures: clip.MOV, raw.dng; a video is" in caplog.text
+
+
+def test_homes_and_patterns_are_expanded_where_the_shell_does_not(infer, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("b.png").rename("[b].png")
+    assert infer("--content", "ph*.png", "--style", "~/a.png,~/[b].png", "--output=~/o") == 0
+    assert files("o") == ["photo_stylized_a_[b].jpg"] and not Path("~").exists()
+
+
+def test_a_pipe_gets_no_progress_bar(infer, capsys):
+    assert infer("--content", "photo.png", "b.png", "--style", "a.png") == 0
+    out, err = capsys.readouterr()
+    assert [line.split()[0] for line in out.splitlines()] == ["Saved", "Saved"] and not err
+
+
+def test_an_animation_stays_one_unless_the_format_cannot(infer, toy, photo, styles, caplog):
+    pytest.importorskip("cv2")
+    photo.save("in.webp", save_all=True, append_images=[photo.rotate(180)], lossless=True)
+    assert infer("--content", "in.webp", "--style", "a.png") == 0
+    with Image.open("outputs/in_stylized_a.webp") as result:
+        result.seek(1)
+        expected = toy.stylize(photo.rotate(180), styles[0]).image
+        assert difference(result, expected) < difference(result, photo.rotate(180)) / 2
+    assert infer("--content", "in.webp", "--style", "a.png", "--output", "out.jpg") == 0
+    assert "left out all but the first of its 2 pictures" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["out.heic", "out.webp"])
+def test_a_result_too_wide_for_its_format_is_refused_before_the_work(
+    infer, name, monkeypatch, capsys
+):
+    monkeypatch.setattr("stylemixer_jax.StyleMixer.stylize", pytest.fail)
+    Image.new("RGB", (16400, 40)).save("wide.png")
+    assert infer("--content", "wide.png", "--style", "a.png", "--output", name) == 1
+    assert "16400×40 is too large" in capsys.readouterr().err
 
 
 def test_a_folder_is_spread_over_two_devices(infer, toy_folder, toy, photo, styles):

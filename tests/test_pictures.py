@@ -7,12 +7,13 @@ import zlib
 import numpy as np
 import pytest
 from helpers import difference
-from PIL import ExifTags, Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from stylemixer_jax import StyleMixerError
+from stylemixer_jax.media.animation import count_frames, transform_animation
 from stylemixer_jax.media.folders import find_pictures
 from stylemixer_jax.media.reading import SRGB, read_picture
-from stylemixer_jax.media.writing import write_picture
+from stylemixer_jax.media.writing import on_white, write_picture
 
 
 def reread(picture, folder, kind, name="picture.JPG", **options):
@@ -52,6 +53,20 @@ def test_exif_rotation_is_applied_once(photo, tmp_path, kind):
     exif[ExifTags.Base.Orientation] = 6
     upright = reread(photo.rotate(90, expand=True), tmp_path, kind, exif=exif.tobytes())
     assert difference(read_picture(upright), photo) < 8
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_applied_beside_a_mistyped_tag(photo, tmp_path, orientation):
+    def exif(*entries):
+        entries = [(ExifTags.Base.Orientation, 3, 1, struct.pack("<H", orientation)), *entries]
+        tags = b"".join(struct.pack("<HHI4s", *entry) for entry in entries)
+        return b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(entries)) + tags + bytes(4)
+
+    photo.save(tmp_path / "clean.jpg", exif=exif())
+    text_for_a_number = (ExifTags.Base.XResolution, 2, 3, b"72")
+    with Image.open(tmp_path / "clean.jpg") as clean:
+        upright = reread(photo, tmp_path, "JPEG", exif=exif(text_for_a_number))
+        assert difference(upright, ImageOps.exif_transpose(clean)) == 0
 
 
 @pytest.mark.parametrize(
@@ -163,10 +178,39 @@ def test_results_are_tagged_srgb_and_carry_no_position(photo, tmp_path, suffix):
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
-    (tmp_path / "result.webp").write_text("old")
-    with pytest.raises(StyleMixerError, match=r"result\.webp: cannot be written"):
-        write_picture(Image.new("RGB", (20_000, 1)), tmp_path / "result.webp")
+    (tmp_path / "result.png").write_text("old")
+    with pytest.raises(StyleMixerError, match=r"result\.png: cannot be written"):
+        write_picture(Image.new("CMYK", (9, 9)), tmp_path / "result.png")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "limit"), [(".webp", 16383), (".jpg", 65500), (".gif", 65535), (".heic", 4096)]
+)
+def test_a_format_takes_a_strip_up_to_its_limit(tmp_path, suffix, limit):
+    write_picture(Image.new("RGB", (limit, 1)), tmp_path / f"strip{suffix}")
+    assert read_picture(tmp_path / f"strip{suffix}").size == (limit, 1)
+    with pytest.raises(StyleMixerError, match=f"too large.*{limit}"):
+        write_picture(Image.new("RGB", (limit + 1, 1)), tmp_path / f"strip{suffix}")
+
+
+@pytest.mark.parametrize("source", [".gif", ".png", ".webp", ".avif"])
+@pytest.mark.parametrize("target", [".gif", ".png", ".webp"])
+def test_an_animation_keeps_its_frames_times_and_transparency(tmp_path, source, target):
+    frames = [Image.new("RGBA", (48, 16)) for _ in range(3)]
+    for index, frame in enumerate(frames):
+        frame.paste("orange", (16 * index, 0, 16 * index + 16, 16))
+    source, target, times = tmp_path / f"in{source}", tmp_path / f"out{target}", [100, 50, 300]
+    options = {"duration": times, "loop": 0, "disposal": 2 if source.suffix == ".gif" else 0}
+    frames[0].save(source, save_all=True, append_images=frames[1:], **options)
+    assert count_frames(source) == (3, source.suffix)
+    transform_animation(source, target, lambda frames: map(ImageOps.mirror, frames))
+    with Image.open(target) as result:
+        assert (result.n_frames, result.info["loop"]) == (3, 0)
+        for index, (frame, time) in enumerate(zip(frames[::-1], times, strict=True)):
+            result.seek(index)
+            assert difference(on_white(result.convert("RGBA")), on_white(frame)) < 3
+            assert result.info["duration"] == time
 
 
 def test_folders_yield_their_pictures_and_nothing_else(photo, tmp_path):

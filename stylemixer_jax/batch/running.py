@@ -1,7 +1,9 @@
-"""Carries out a list of jobs. A bad photo spoils only its own."""
+"""Carries out a list of jobs. A bad file spoils only its own."""
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +11,14 @@ from PIL import Image
 
 from stylemixer_jax.batch.jobs import Job
 from stylemixer_jax.errors import StyleMixerError
-from stylemixer_jax.media.writing import write_picture
+from stylemixer_jax.media.animation import ANIMATED_FORMATS, count_frames, transform_animation
+from stylemixer_jax.media.writing import check_size, picture_format, write_picture
 from stylemixer_jax.pipeline.masks import Masks
-from stylemixer_jax.pipeline.mixer import Style, StyleMixer
+from stylemixer_jax.pipeline.mixer import Result, Style, StyleMixer
 
 Outcome = Path | StyleMixerError
+
+log = logging.getLogger(__name__)
 
 
 def run_jobs(
@@ -29,36 +34,73 @@ def run_jobs(
         done: list[Outcome] = []
         try:
             photo = mixer.encode_photo(group[0].content, **options)
+            # JPEG would lose transparency, and change an area that is to stay as it was.
+            is_exact = photo.picture.mode == "RGBA" or (masks and masks.untouched)
+            suffix = ".png" if is_exact else ".jpg"
             for job in group:
+                check_size(photo.picture.size, job.result.path(suffix))
                 result = mixer.stylize(photo, [styles[i] for i in job.styles], masks, **options)
-                # JPEG would lose transparency, and change an area that is to stay as it was.
-                is_exact = result.image.mode == "RGBA" or (masks and masks.untouched)
-                path = Path(f"{job.stem}{job.suffix or ('.png' if is_exact else '.jpg')}")
-                result.save(path)
+                with job.result.reserved(suffix) as path:
+                    result.save(path)
                 done.append(path)
-                if job.assignment:
-                    write_picture(result.assignment_map(), job.assignment)
-                if job.explain:
-                    write_picture(result.explain(), job.explain)
-        except StyleMixerError as error:
-            done.append(error)
+                _save_extras(job, result)
+        except (StyleMixerError, OSError) as error:
+            done.append(_naming(group[0], error))
         return done
 
-    def paint_video(job: Job) -> Outcome:
-        def transform(frames: Iterator[Image.Image]) -> Iterator[Image.Image]:
-            paintings = [styles[i] for i in job.styles]
-            return (x.image for x in mixer.stylize_frames(frames, paintings, masks, **options))
+    def paint_frames(job: Job, frames: Iterator[Image.Image]) -> Iterator[Image.Image]:
+        results = mixer.stylize_frames(frames, [styles[i] for i in job.styles], masks, **options)
+        for index, result in enumerate(results):
+            if index == 0:
+                _save_extras(job, result)
+            yield result.image
 
-        path = Path(f"{job.stem}{job.suffix or '.mp4'}")
+    def paint_clip(job: Job, suffix: str) -> Outcome:
         try:
-            from stylemixer_jax.media.video import transform_video  # Needs the video extra.
-
-            transform_video(job.content, path, transform)
-        except StyleMixerError as error:
-            return error
+            with job.result.reserved(suffix) as path:
+                _transformer(job)(job.content, path, functools.partial(paint_frames, job))
+        except (StyleMixerError, OSError) as error:
+            return _naming(job, error)
         return path
 
-    photos = itertools.groupby((job for job in jobs if not job.is_video), lambda job: job.content)
+    suffixes = [(job, _clip_suffix(job)) for job in jobs]
+    photos = itertools.groupby((job for job, x in suffixes if not x), lambda job: job.content)
     for outcomes in mixer.map(paint_photo, (list(group) for _, group in photos)):
         yield from outcomes
-    yield from (paint_video(job) for job in jobs if job.is_video)
+    yield from (paint_clip(job, suffix) for job, suffix in suffixes if suffix)
+
+
+def _clip_suffix(job: Job) -> str | None:
+    """The default suffix of a result that moves, or None for a still."""
+    if job.is_video:
+        return ".mp4"
+    try:
+        count, suffix = count_frames(job.content)
+    except StyleMixerError:
+        return None  # It is named when its turn comes.
+    if suffix and picture_format(job.result.path(suffix)) in ANIMATED_FORMATS:
+        return suffix
+    if count > 1:
+        log.warning("%s: left out all but the first of its %d pictures", job.content, count)
+    return None
+
+
+def _transformer(job: Job) -> Callable[..., None]:
+    if not job.is_video:
+        return transform_animation
+    from stylemixer_jax.media.video import transform_video  # Needs the video extra.
+
+    return transform_video
+
+
+def _save_extras(job: Job, result: Result) -> None:
+    for target, draw in ((job.assignment, result.assignment_map), (job.explain, result.explain)):
+        if target:
+            with target.reserved() as path:
+                write_picture(draw(), path)
+
+
+def _naming(job: Job, error: Exception) -> StyleMixerError:
+    """Among many files, a message has to say which one it is about."""
+    name = str(job.content)
+    return StyleMixerError(str(error) if str(error).startswith(name) else f"{name}: {error}")

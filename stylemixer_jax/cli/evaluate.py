@@ -33,7 +33,7 @@ def main(arguments: Sequence[str]) -> int:
         paint = stored_results(flags.results, photos, paintings)
     else:
         paint = _model_painter(flags.model, **chosen_options(flags))
-    print(json.dumps(evaluate(paint, photos, paintings, flags.output)))
+    print(json.dumps(evaluate(paint, photos, paintings, flags.output, bool(flags.crop))))
     return 0
 
 

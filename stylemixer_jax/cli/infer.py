@@ -1,20 +1,20 @@
 """Repaint photos or a video with paintings. With no arguments, mix the bundled examples."""
 
-import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from stylemixer_jax.batch.inputs import expanded, find_paintings, split
 from stylemixer_jax.batch.jobs import Request, plan
 from stylemixer_jax.batch.running import run_jobs
 from stylemixer_jax.cli.option_flags import add_option_flags, chosen_options
 from stylemixer_jax.cli.parser import Parser
-from stylemixer_jax.media.folders import find_pictures
 from stylemixer_jax.pipeline.masks import read_masks
 from stylemixer_jax.pipeline.mixer import StyleMixer
 from stylemixer_jax.pipeline.options import check_style_count, parse_options
+from stylemixer_jax.progress import progress
 from stylemixer_jax.storage import EXAMPLES
 
 EXAMPLE_PHOTO = EXAMPLES / "photos" / "neuschwanstein.webp"
@@ -30,12 +30,12 @@ def main(arguments: Sequence[str]) -> int:
     if bool(flags.content) != bool(flags.style):
         parser.error("--content and --style go together")
     options = chosen_options(flags)
-    paintings = list(_paintings(flags.style)) or EXAMPLE_PAINTINGS
+    paintings = find_paintings(expanded(split(flags.style))) or EXAMPLE_PAINTINGS
     count, settings = 1 if flags.each else len(paintings), parse_options(options)
     check_style_count(count, settings)
-    mask_files = [None if name == NO_MASK else Path(name) for name in _split(flags.mask)]
+    mask_files = [None if name == NO_MASK else Path(name) for name in expanded(split(flags.mask))]
     masks = read_masks(mask_files or None, count, settings.crop)
-    contents = flags.content or [EXAMPLE_PHOTO]
+    contents = [Path(name) for name in expanded(flags.content)] or [EXAMPLE_PHOTO]
     outputs = (flags.output, flags.save_ext, flags.assignment, flags.explain)
     jobs = plan(Request(contents, paintings, list(filter(None, mask_files)), flags.each, *outputs))
 
@@ -43,7 +43,7 @@ def main(arguments: Sequence[str]) -> int:
     styles = [mixer.encode_style(path, **options) for path in paintings]
     outcomes = run_jobs(mixer, jobs, styles, masks, **options)
     status = 0
-    for outcome in tqdm(outcomes, total=len(jobs), unit="picture", disable=len(jobs) == 1):
+    for outcome in progress(outcomes, total=len(jobs), unit="picture", disable=len(jobs) == 1):
         if isinstance(outcome, Path):
             tqdm.write(f"Saved {outcome}")
         else:
@@ -55,12 +55,12 @@ def main(arguments: Sequence[str]) -> int:
 def _parser() -> Parser:
     parser = Parser("stylemixer infer", __doc__)
 
-    def several(*names: str, help: str, type: type = str) -> None:
+    def several(*names: str, help: str) -> None:
         parser.add_argument(
-            *names, nargs="+", action="extend", default=[], type=type, metavar="PATH", help=help
+            *names, nargs="+", action="extend", default=[], metavar="PATH", help=help
         )
 
-    several("--content", "--content_dir", type=Path, help="pictures, folders or videos")
+    several("--content", "--content_dir", help="pictures, folders or videos")
     several("--style", "--style_dir", help="paintings or folders, separated by spaces or commas")
     parser.add_argument("--each", action="store_true", help="one result for each painting")
     several(
@@ -78,20 +78,3 @@ def _parser() -> Parser:
     parser.add_argument("--encoder_weights", help="a VGG file, in place of the download")
     add_option_flags(parser)
     return parser
-
-
-def _split(words: Sequence[str]) -> Iterator[str]:
-    """Splits at commas, except within the name of a file that exists."""
-    for word in words:
-        parts = word.split(",")
-        while parts:
-            lengths = range(len(parts), 1, -1)
-            length = next((n for n in lengths if os.path.exists(",".join(parts[:n]))), 1)
-            name, parts = ",".join(parts[:length]), parts[length:]
-            if name:
-                yield name
-
-
-def _paintings(words: Sequence[str]) -> Iterator[Path]:
-    for path in map(Path, _split(words)):
-        yield from map(Path, find_pictures(path)) if path.is_dir() else [path]

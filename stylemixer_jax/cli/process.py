@@ -5,6 +5,10 @@ import gc
 import logging
 import os
 import platform
+import signal
+import sys
+import threading
+import warnings
 
 from PIL import Image
 
@@ -22,9 +26,20 @@ def configure_process() -> None:
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_dir() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))
+    # A cache that is read-only or full costs only time, and JAX would say so for every function.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    unwind_on_signals()
     keep_freed_memory()
     # Importing and tracing make many objects and little garbage.
     gc.set_threshold(50_000)
+
+
+def unwind_on_signals() -> None:
+    """Being told to stop then removes unfinished files, as Ctrl-C does."""
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 def keep_freed_memory() -> None:

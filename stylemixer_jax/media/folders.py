@@ -11,9 +11,16 @@ from stylemixer_jax.media.reading import FORMATS, SUFFIXES
 
 def find_pictures(folder: str | os.PathLike[str]) -> list[str]:
     """Paths of the pictures at any depth, in sorted order. Hidden names are passed over."""
+    return sort_files(folder)[0]
+
+
+def sort_files(folder: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
+    """The pictures, of which there must be some, and the other files."""
     if not os.path.isdir(folder):
         raise StyleMixerError(f"{folder}: no such folder")
-    found, visited = [], set()
+    pictures: list[str] = []
+    others: list[str] = []
+    visited = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         # Data sets are often linked together, and links can form loops.
         visited.add(os.path.realpath(parent))
@@ -23,14 +30,11 @@ def find_pictures(folder: str | os.PathLike[str]) -> list[str]:
             if not name.startswith(".")
             and os.path.realpath(os.path.join(parent, name)) not in visited
         )
-        found += [
-            os.path.join(parent, name)
-            for name in files
-            if not name.startswith(".") and _is_picture(os.path.join(parent, name))
-        ]
-    if not found:
+        for path in (os.path.join(parent, name) for name in files if not name.startswith(".")):
+            (pictures if _is_picture(path) else others).append(path)
+    if not pictures:
         raise StyleMixerError(f"{folder}: no pictures in this folder")
-    return sorted(found)
+    return sorted(pictures), sorted(others)
 
 
 def _is_picture(path: str) -> bool:

@@ -3,18 +3,22 @@
 Whatever goes in, an upright 8-bit sRGB picture comes out: RGBA if it has transparency, else RGB.
 """
 
+import contextlib
 import io
 import math
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TypeAlias
 
 import numpy as np
 import pillow_heif
 from jax.typing import ArrayLike
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from stylemixer_jax.errors import StyleMixerError, first_line
+from stylemixer_jax.media.colors import SRGB, SRGB_CURVE, to_standard
 
 PictureLike: TypeAlias = str | os.PathLike[str] | Image.Image | ArrayLike
 
@@ -24,29 +28,47 @@ SUFFIXES = frozenset({
     ".tif", ".tiff", ".gif", ".bmp",
 })  # fmt: skip
 MAX_PIXELS = 250_000_000
-SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
+# What undoes each of EXIF's orientations.
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT, 3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM, 5: Image.Transpose.TRANSPOSE, 6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE, 8: Image.Transpose.ROTATE_90,
+}  # fmt: skip
+# Pillow does not report these, so they are looked for at the start of the file.
+COLOR_TAGS = {"PNG": rb"\0\0\0\x04cICP(.)(.)", "AVIF": rb"colrnclx\0(.)\0(.)"}
+HEADER_BYTES = 2**18
 
 pillow_heif.register_heif_opener()
 
 
 def read_picture(source: PictureLike, short_side: int | None = None) -> Image.Image:
     """A path, a PIL image or an array. `short_side` lets a larger JPEG decode at reduced scale."""
-    if isinstance(source, str | os.PathLike):
-        return decode(Path(source), str(source), short_side)
-    image = source if isinstance(source, Image.Image) else _from_array(np.asarray(source))
-    try:
-        return _standardize(image)
-    except (OSError, ValueError) as error:
-        raise StyleMixerError(f"cannot read the picture: {first_line(error)}") from error
+    with opened(source) as image:
+        # Reducing would change a PIL image that is the caller's.
+        return standardize(image, None if image is source else short_side)
 
 
 def decode(file: Path | IO[bytes], name: str, short_side: int | None = None) -> Image.Image:
+    with _blaming(name), Image.open(file, formats=FORMATS) as image:
+        return standardize(image, short_side)
+
+
+@contextlib.contextmanager
+def opened(source: PictureLike) -> Iterator[Image.Image]:
+    """The picture as it is stored. What goes wrong in the block is put down to it."""
+    if isinstance(source, str | os.PathLike):
+        with _blaming(str(source)), Image.open(Path(source), formats=FORMATS) as image:
+            yield image
+    else:
+        given = source if isinstance(source, Image.Image) else _from_array(np.asarray(source))
+        with _blaming("cannot read the picture"):
+            yield given
+
+
+@contextlib.contextmanager
+def _blaming(name: str) -> Iterator[None]:
     try:
-        with Image.open(file, formats=FORMATS) as image:
-            if short_side:
-                scale = short_side / min(image.size)
-                image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
-            return _standardize(image)
+        yield
     except UnidentifiedImageError as error:
         raise StyleMixerError(
             f"{name}: not a picture (the formats are {', '.join(FORMATS)})"
@@ -56,14 +78,24 @@ def decode(file: Path | IO[bytes], name: str, short_side: int | None = None) -> 
         raise StyleMixerError(f"{name}: {cause}") from error
 
 
-def _standardize(image: Image.Image) -> Image.Image:
+def upright(image: Image.Image) -> Image.Image:
+    """A copy. `ImageOps.exif_transpose` would write the EXIF anew, and fail on a mistyped tag."""
     if not 0 < image.width * image.height <= MAX_PIXELS:
         raise ValueError(
             f"{image.width}×{image.height} pixels is outside the limit of 1 pixel"
             f" to {MAX_PIXELS // 10**6} megapixels"
         )
-    profile = image.info.get("icc_profile")
-    image = ImageOps.exif_transpose(image)
+    image.load()  # This turns a TIFF, and takes its tag away.
+    turn = TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image.copy() if turn is None else image.transpose(turn)
+
+
+def standardize(image: Image.Image, short_side: int | None = None) -> Image.Image:
+    if short_side:
+        scale = short_side / min(image.size)
+        image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
+    profile, numbers = image.info.get("icc_profile"), _color_numbers(image)
+    image = upright(image)
     if image.mode.startswith(("I", "F")):
         image = _to_eight_bits(image)
     alpha = None
@@ -71,11 +103,29 @@ def _standardize(image: Image.Image) -> Image.Image:
         is_grey = image.mode in ("1", "L", "LA", "La")
         image = image.convert("LA" if is_grey else "RGBA")
         alpha, image = image.getchannel("A"), image.convert("L" if is_grey else "RGB")
-    image = _to_srgb(image, profile)
+    if numbers:
+        image = to_standard(np.asarray(image.convert("RGB")), *numbers, SRGB_CURVE)
+    else:
+        image = _to_srgb(image, profile)
     if alpha is not None and alpha.getextrema() != (255, 255):
         image.putalpha(alpha)
     image.info = {}
     return image
+
+
+def _color_numbers(image: Image.Image) -> tuple[int, int] | None:
+    """The primaries and transfer curve, where a file gives them and no profile outranks them."""
+    if image.info.get("icc_profile") and image.format != "PNG":
+        return None
+    if nclx := image.info.get("nclx_profile"):
+        return nclx["color_primaries"], nclx["transfer_characteristics"]
+    if image.format in COLOR_TAGS and (file := getattr(image, "fp", None)):
+        position = file.tell()
+        file.seek(0)
+        found = re.search(COLOR_TAGS[image.format], file.read(HEADER_BYTES), re.DOTALL)
+        file.seek(position)
+        return found and (ord(found[1]), ord(found[2]))
+    return None
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
