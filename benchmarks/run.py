@@ -144,7 +144,7 @@ def scaling() -> None:
 
 def features() -> None:
     lean = StyleMixer.from_pretrained()
-    styles = lean.encode_styles(PAINTINGS[:2], style_size=0)
+    styles = [lean.encode_style(x, style_size=0) for x in PAINTINGS[:2]]
     for size in ((768, 512), (4032, 2688)):
         with tempfile.TemporaryDirectory() as folder:
             work = feature_calls(lean, PHOTO.resize(size), styles, Path(folder))

@@ -6,13 +6,13 @@ import pytest
 from scipy import ndimage, sparse
 from scipy.spatial.distance import cdist
 
-from stylemixer_jax.fusion.cuts import expand
-from stylemixer_jax.fusion.edges import Edges
-from stylemixer_jax.fusion.fragments import ever_larger_fragments
+from stylemixer_jax.fusion.borders.cuts import expand
+from stylemixer_jax.fusion.borders.edges import Edges
+from stylemixer_jax.fusion.borders.fragments import ever_larger_fragments
+from stylemixer_jax.fusion.borders.labels import seam_lengths, softened, square_shares
+from stylemixer_jax.fusion.clustering import region_points
 from stylemixer_jax.fusion.kmeans import kmeans, lloyd
-from stylemixer_jax.fusion.labels import seam_lengths, softened, square_shares
-from stylemixer_jax.fusion.regions import region_points
-from stylemixer_jax.fusion.semantic import semantic_confidence
+from stylemixer_jax.fusion.semantic_matcher import semantic_confidence
 from stylemixer_jax.fusion.voting import tally, vote, vote_for_all
 
 

@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs C
 def page(toy, monkeypatch):
     from stylemixer_jax.studio import launch
 
-    monkeypatch.setattr("stylemixer_jax.pipeline.mixer.painting_size", lambda size, _: size)
+    monkeypatch.setattr("stylemixer_jax.pipeline.pictures.painting_size", lambda size, _: size)
     server = launch(toy)
     assert server.local_url.startswith("http://127.0.0.1:") and not server.share_url
     quiet = ["--disable-background-networking", "--disable-component-update"]
@@ -59,7 +59,12 @@ def test_a_click_changes_its_region_and_nothing_else(page, toy, photo, paintings
     first, automatic = fetch(page, shown.get_attribute("src")), toy.stylize(photo, styles[:2])
     assert difference(first, automatic.image) < 0.1
     # At a border a pixel is shared, so this clicks where it is furthest from any.
-    whole = np.pad(automatic._assignment.regions.shares.max(0) > 0.999, 1)
+    whole = np.pad(
+        np.logical_or(
+            *((first == np.asarray(toy.stylize(photo, x).image)).all(-1) for x in styles[:2])
+        ),
+        1,
+    )
     y, x = map(int, ndimage.maximum_position(ndimage.distance_transform_edt(whole)[1:-1, 1:-1]))
     other = 1 - automatic.assignment[y, x]
     second = click(("1. a", "2. b")[other], x, y)

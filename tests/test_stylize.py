@@ -11,10 +11,9 @@ from PIL import Image, ImageFilter, ImageOps
 
 from stylemixer_jax import StyleMixer, StyleMixerError
 from stylemixer_jax.model.network import Network
-from stylemixer_jax.pipeline import finishing, sizes
-from stylemixer_jax.pipeline.assigning import assign
-from stylemixer_jax.pipeline.matching import Matches
+from stylemixer_jax.pipeline import sizes
 from stylemixer_jax.pipeline.options import Options
+from stylemixer_jax.pipeline.stages import finish
 from stylemixer_jax.weights.folder import load_model
 from stylemixer_jax.weights.tensors import network_from
 
@@ -61,7 +60,7 @@ def test_a_large_photo_is_painted_like_its_small_version(toy, photo, styles, sin
     smooth = photo.resize((384, 256), Image.Resampling.LANCZOS)
     large = toy.stylize(smooth, styles[0]).image
     assert difference(large.resize(photo.size), singles[0]) < difference(*singles[:2]) / 3
-    monkeypatch.setattr(finishing, "STRIP_PIXELS", 5000)
+    monkeypatch.setattr(finish, "STRIP_PIXELS", 5000)
     assert max(map(difference, *map(np.asarray, (toy.stylize(smooth, styles[0]).image, large)))) < 1
 
     # Detail that is too fine for the canvas still shows in the result.
@@ -140,19 +139,21 @@ def test_regions_split_where_the_paintings_differ_and_not_only_at_the_horizon(to
     sources = [small(PHOTOS / f"{x}.webp", (256, 256)) for x in ("neuschwanstein", "horses")]
     right = np.indices((256, 256))[1] >= 128
     collage = toy.encode_photo(np.where(right[..., None], *sources[::-1]))
-    matches = Matches(collage, toy.encode_styles([ImageOps.mirror(x) for x in sources]))
-    assert (assign(matches, Options(clusters=2)).weights.argmax(0) == right).mean() > 0.85
+    result = toy.stylize(collage, [ImageOps.mirror(x) for x in sources], clusters=2)
+    assert (result.assignment == right).mean() > 0.85
 
 
 def test_the_papers_rule_gives_one_region_the_largest_total_confidence(toy, photo, styles):
-    encoded = toy.encode_photo(photo)
-    totals = [encoded.engine.merge(encoded.encoding, x.encoding)[1].sum() for x in styles]
-    result = toy.stylize(encoded, styles, matcher="attention", clusters=1)
+    def total(network, *pictures):
+        return network.merge(*(network.encode(x[None] / 255) for x in pictures))[1].sum()
+
+    totals = [jax.jit(total)(toy.network, np.asarray(photo), x.pixels) for x in styles]
+    result = toy.stylize(photo, styles, matcher="attention", clusters=1)
     assert (result.assignment == np.argmax(totals)).all()
 
 
 def test_one_style_needs_no_clustering(toy, photo, styles, monkeypatch):
-    monkeypatch.setattr("stylemixer_jax.pipeline.assigning.find_regions", None)
+    monkeypatch.setattr("stylemixer_jax.pipeline.stages.encode.tokenize", None)
     assert not toy.stylize(photo, styles[:1]).assignment.any()
 
 
@@ -244,8 +245,10 @@ def test_a_result_shows_itself_and_explains_itself(toy, photo, styles):
         ({"alpha": 1.5}, "alpha: .*<= 1"),
         ({"alpha": float("nan")}, "alpha: "),
         ({"clusters": 0}, "clusters: "),
+        ({"alpha": [1, 1, 1]}, "alpha: 3 given for 2"),
+        ({"style_mask": [LEFT]}, "style_mask: 1 given for 2"),
         ({"fusion": "soup"}, "fusion: "),
-        ({"alfa": 1}, "unknown field `alfa`"),
+        ({"alfa": 1}, "alfa: no such option; the nearest is alpha"),
         ({"style_interpolation_weights": [1, 1]}, "need fusion to be blend"),
         ({"fusion": "blend", "style_interpolation_weights": [1]}, "1 given for 2"),
         ({"fusion": "blend", "style_interpolation_weights": [0, 0]}, "above 0"),
@@ -262,3 +265,26 @@ def test_a_non_finite_result_is_an_error(toy_folder, photo):
     huge = {name: x * np.float32(1e20) for name, x in model.tensors.items()}
     with pytest.raises(StyleMixerError, match="non-finite"):
         StyleMixer(model._replace(tensors=huge)).stylize(photo, photo, style_size=0)
+
+
+def test_each_painting_has_its_own_strength(toy, photo, styles, singles):
+    def paint(*alpha):
+        return toy.stylize(photo, styles[:2], mask=[LEFT, ~LEFT], alpha=alpha).image
+
+    weak = toy.stylize(photo, styles[1], alpha=0.4).image
+    np.testing.assert_array_equal(paint(1, 0.4), np.where(LEFT[..., None], singles[0], weak))
+    np.testing.assert_array_equal(paint(0, 1), np.where(LEFT[..., None], photo, singles[1]))
+
+
+def test_what_a_style_mask_leaves_out_counts_for_nothing(toy, photo, paintings, styles, singles):
+    a, b, c = paintings
+    halves = [np.where(LEFT[..., None], a, other) for other in (b, c)]
+    first, second = (toy.stylize(photo, x, style_mask=LEFT, style_size=0).image for x in halves)
+    assert first == second and difference(first, singles[0]) > 1
+    assert toy.stylize(photo, styles[:1], style_mask=[LEFT]).image == first
+
+
+def test_a_folder_stands_for_its_paintings(toy, photo, paintings, styles, tmp_path):
+    for name, painting in zip("ab", paintings, strict=False):
+        painting.save(tmp_path / f"{name}.png")
+    assert toy.stylize(photo, tmp_path, style_size=0).image == toy.stylize(photo, styles[:2]).image

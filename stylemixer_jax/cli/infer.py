@@ -34,7 +34,7 @@ def main(arguments: Sequence[str]) -> int:
     count, settings = 1 if flags.each else len(paintings), parse_options(options)
     check_style_count(count, settings)
     mask_files = [None if name == NO_MASK else Path(name) for name in expanded(split(flags.mask))]
-    masks = read_masks(mask_files or None, count, settings.crop)
+    masks = read_masks(mask_files or None, None, count)
     contents = [Path(name) for name in expanded(flags.content)] or [EXAMPLE_PHOTO]
     outputs = (flags.output, flags.save_ext, flags.assignment, flags.explain)
     jobs = plan(Request(contents, paintings, list(filter(None, mask_files)), flags.each, *outputs))

@@ -42,7 +42,7 @@ def _parsing(kind: kinds.Type) -> dict[str, Any]:
             return {"action": "store_true"}
         case kinds.LiteralType():
             return {"choices": kind.values}
-        case kinds.VarTupleType():
+        case kinds.VarTupleType() | kinds.UnionType(types=(_, kinds.VarTupleType())):
             return {"nargs": "+", "type": numbers, "action": _Flatten, "metavar": "X"}
         case kinds.FloatType():
             return {"type": float, "metavar": "X"}

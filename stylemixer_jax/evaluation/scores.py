@@ -11,7 +11,8 @@ from scipy import ndimage
 
 from stylemixer_jax.model.arrays import LEVELS, Images
 from stylemixer_jax.model.encoder import Encoder
-from stylemixer_jax.pipeline.sizes import Size, framed
+from stylemixer_jax.pipeline.sizes import framed
+from stylemixer_jax.planes import Size
 from stylemixer_jax.weights.tensors import filled, tensors_of
 from stylemixer_jax.weights.vgg import load_vgg
 

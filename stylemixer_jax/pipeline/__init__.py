@@ -1,1 +1,1 @@
-"""Inference: the public API and its four stages, encode → match → assign → render."""
+"""Inference: the public API, and the easel that takes a photo through the stages."""

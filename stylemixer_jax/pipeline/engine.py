@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Bool, Float, UInt8
+from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.model.arrays import Maps, Planes, fastest_dtype
@@ -27,7 +27,7 @@ MIDDLE_BLOCK = 6
 
 class Engine:
     def __init__(self, model: SavedModel, device: jax.Device) -> None:
-        self.model, self._device = model, device
+        self.model, self.device = model, device
         network = network_from(model.config, model.tensors)
         if device.platform == "cpu":
             for _, module in nnx.iter_modules(network):
@@ -35,23 +35,24 @@ class Engine:
                     module.tune_for_cpu()
         self._network = _packed(network, device)
 
+    def __eq__(self, other: object) -> bool:
+        """What one engine made of a picture serves every engine of its model."""
+        return isinstance(other, Engine) and other.model is self.model
+
     def encode(
         self,
         pixels: UInt8[np.ndarray, "height width 3"],
         valid: Float[np.ndarray, "rows columns"],
-        extent: Float[np.ndarray, "2"],
+        inside: Int[np.ndarray, "2"],
     ) -> Encoding:
-        return _encode(self._network, pixels, valid, extent, fastest_dtype(self._device))
+        return _encode(self._network, pixels, valid, inside, fastest_dtype(self.device))
 
     def merge(self, photo: Encoding, style: Encoding) -> tuple[Maps, Planes]:
-        if (
-            style.pyramid.device != self._device
-        ):  # A style is encoded once, and used on all devices.
-            style = jax.device_put(style, self._device)
-        return _merge(self._network, photo, style)
+        return _merge(self._network, *jax.device_put((photo, style), self.device))
 
-    def decode(self, merged: Maps, extent: Lengths) -> UInt8[np.ndarray, "height width 3"]:
-        pixels, finite = jax.device_get(_decode(self._network, merged, extent))
+    def decode(self, merged: Maps, inside: Lengths) -> UInt8[np.ndarray, "height width 3"]:
+        merged, inside = jax.device_put((merged, inside), self.device)
+        pixels, finite = jax.device_get(_decode(self._network, merged, inside))
         if not finite:
             raise StyleMixerError("the model gave a non-finite result; its weights may be damaged")
         return pixels
@@ -64,7 +65,7 @@ class Engine:
 
     @functools.cached_property
     def _dino(self) -> Callable[[], Dino]:
-        return _packed(load_dino(), self._device)
+        return _packed(load_dino(), self.device)
 
 
 def _packed(module: Module, device: jax.Device) -> Callable[[], Module]:
@@ -83,10 +84,10 @@ def _encode(
     network: Callable[[], Network],
     pixels: UInt8[Array, "height width 3"],
     valid: Float[Array, "rows columns"],
-    extent: Lengths,
+    inside: Lengths,
     dtype: str,
 ) -> Encoding:
-    return network().encode((pixels[None] / 255).astype(dtype), valid[None], extent)
+    return network().encode((pixels[None] / 255).astype(dtype), valid[None], inside)
 
 
 @jax.jit
@@ -96,9 +97,9 @@ def _merge(network: Callable[[], Network], photo: Encoding, style: Encoding) -> 
 
 @jax.jit
 def _decode(
-    network: Callable[[], Network], merged: Maps, extent: Lengths
+    network: Callable[[], Network], merged: Maps, inside: Lengths
 ) -> tuple[UInt8[Array, "height width 3"], Bool[Array, ""]]:
-    (image,) = network().decode(merged, extent)
+    (image,) = network().decode(merged, inside)
     return jnp.rint(255 * image.clip(0, 1)).astype(jnp.uint8), jnp.isfinite(image).all()
 
 

@@ -12,6 +12,8 @@ from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.media.maps import AUTOMATIC, UNTOUCHED, read_map
 from stylemixer_jax.media.reading import PictureLike, read_picture
 from stylemixer_jax.pipeline.sizes import framed
+from stylemixer_jax.pipeline.stages.assign import union
+from stylemixer_jax.planes import Size
 
 MaskLike: TypeAlias = PictureLike | Sequence[PictureLike | None]
 
@@ -22,18 +24,24 @@ class Masks(NamedTuple):
     painted: list[Image.Image]
     untouched: Image.Image | None
 
+    def fitted(self, size: Size, crop: bool) -> "Masks":
+        """For an upright photo of `size`, which is perhaps cropped."""
+        untouched = self.untouched and framed(self.untouched, 0, crop)
+        return Masks([framed(area, 0, crop) for area in self.painted], untouched)
 
-def read_masks(mask: MaskLike | Masks | None, count: int, crop: bool) -> Masks | None:
-    if mask is None or isinstance(mask, Masks):
+
+def read_masks(mask: MaskLike | Masks | None, keep: PictureLike | None, count: int) -> Masks | None:
+    if isinstance(mask, Masks) or (mask is None and keep is None):
         return mask
+    mask = [None] * count if mask is None else mask
     sources: list[Any] = list(mask) if isinstance(mask, list | tuple) else [mask]
     indices = _indices(sources[0], count, len(sources)) if 1 <= len(sources) <= 2 else None
     if indices is not None:
         painted = [Image.fromarray(indices == style).convert("L") for style in range(count)]
-        kept = [Image.fromarray(indices == UNTOUCHED).convert("L"), *map(_coverage, sources[1:])]
+        kept = [Image.fromarray(indices == UNTOUCHED).convert("L"), *map(coverage, sources[1:])]
     elif len(sources) in (count, count + 1):
-        painted = [_coverage(source) for source in sources[:count]]
-        kept = [_coverage(source) for source in sources[count:]]
+        painted = [coverage(source) for source in sources[:count]]
+        kept = [coverage(source) for source in sources[count:]]
         if count == 1 and sources[0] is not None:
             # There is no other style to give the rest to.
             kept.append(ImageOps.invert(painted[0]))
@@ -43,12 +51,8 @@ def read_masks(mask: MaskLike | Masks | None, count: int, crop: bool) -> Masks |
             " in those paintings' colours, and then perhaps one for the area to leave untouched"
         )
 
-    untouched = None
-    if kept := [area for area in kept if area.getbbox()]:
-        size = max(kept, key=lambda area: area.width).size
-        untouched = ImageChops.lighter(kept[0].resize(size), kept[-1].resize(size))
-        untouched = framed(untouched, 0, crop)
-    return Masks([framed(area, 0, crop) for area in painted], untouched)
+    areas = [area for area in (*kept, coverage(keep)) if area.getbbox()]
+    return Masks(painted, functools.reduce(union, areas, None))
 
 
 def _indices(
@@ -71,7 +75,7 @@ def _indices(
     return read_map(picture, count)
 
 
-def _coverage(source: PictureLike | None) -> Image.Image:
+def coverage(source: PictureLike | None) -> Image.Image:
     if source is None:
         return Image.new("L", (1, 1))
     if isinstance(source, np.ndarray) and source.dtype.kind == "i":

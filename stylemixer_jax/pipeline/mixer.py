@@ -2,26 +2,28 @@
 
 import collections
 import concurrent.futures
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar, Unpack
 
 import jax
 
 from stylemixer_jax.errors import StyleMixerError
-from stylemixer_jax.media.reading import PictureLike, read_picture
-from stylemixer_jax.pipeline.assigning import assign
-from stylemixer_jax.pipeline.encoding import Photo, Style
+from stylemixer_jax.media.folders import find_pictures
+from stylemixer_jax.media.reading import PictureLike
+from stylemixer_jax.model.network import Network
+from stylemixer_jax.pipeline.easel import Easel
 from stylemixer_jax.pipeline.engine import Engine
-from stylemixer_jax.pipeline.masks import MaskLike, Masks, read_masks
-from stylemixer_jax.pipeline.matching import Matches
-from stylemixer_jax.pipeline.options import check_style_count, parse_options
-from stylemixer_jax.pipeline.rendering import Renderer
+from stylemixer_jax.pipeline.masks import MaskLike, Masks, coverage, read_masks
+from stylemixer_jax.pipeline.options import Keywords, Options, check_style_count, parse_options
+from stylemixer_jax.pipeline.pictures import Photo, Style, read_style
 from stylemixer_jax.pipeline.result import Result
-from stylemixer_jax.pipeline.sizes import canvas_size, framed, painting_size
 from stylemixer_jax.weights.folder import SavedModel, load_model
+from stylemixer_jax.weights.tensors import network_from
 
 StyleLike: TypeAlias = PictureLike | Style
+Styles: TypeAlias = StyleLike | Sequence[StyleLike]
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -30,7 +32,7 @@ class StyleMixer:
     """Repaints photos. Pictures are paths, PIL images or arrays; options are `infer`'s flags."""
 
     def __init__(self, model: SavedModel, device: jax.Device | None = None) -> None:
-        self._engine = Engine(model, device or jax.local_devices()[0])
+        self.engine = Engine(model, device or jax.local_devices()[0])
 
     @classmethod
     def from_pretrained(
@@ -39,78 +41,67 @@ class StyleMixer:
         """A packaged model, or a model folder. `encoder_weights` is a local VGG file."""
         return cls(load_model(model, encoder_weights))
 
+    @functools.cached_property
+    def network(self) -> Network:
+        """The Flax module, to call under your own `jit`, `vmap` and `grad`."""
+        config, tensors, _ = self.engine.model
+        with jax.ensure_compile_time_eval():  # The first use may be inside the caller's `jit`.
+            return network_from(config, jax.device_put(tensors))
+
     def stylize(
         self,
         content: PictureLike | Photo,
-        style: StyleLike | Sequence[StyleLike],
+        style: Styles,
         mask: MaskLike | Masks | None = None,
-        **options: Any,
+        *,
+        keep: PictureLike | None = None,
+        style_mask: MaskLike | None = None,
+        **options: Unpack[Keywords],
     ) -> Result:
         """Repaints `content` with one painting, or with several, each where it fits."""
         settings = parse_options(options)
-        styles = self.encode_styles(style, **options)
-        masks = read_masks(mask, len(styles), settings.crop)
-        matches = Matches(
-            self.encode_photo(content, **options), styles, settings.semantic_attention
-        )
-        assignment = assign(matches, settings, masks)
-        painted = Renderer(matches, settings.alpha).render(assignment)
-        return Result(matches, assignment, painted, settings)
+        styles = _styles(style, style_mask, settings)
+        masks = read_masks(mask, keep, len(styles))
+        return Easel(self.engine, _photo(content, settings), styles, settings, masks).paint()
 
     def stylize_frames(
         self,
         frames: Iterable[PictureLike],
-        style: StyleLike | Sequence[StyleLike],
+        style: Styles,
         mask: MaskLike | Masks | None = None,
-        **options: Any,
+        *,
+        keep: PictureLike | None = None,
+        style_mask: MaskLike | None = None,
+        **options: Unpack[Keywords],
     ) -> Iterator[Result]:
         """`stylize` for a stream of video frames, with regions and strokes held steady."""
         from stylemixer_jax.pipeline.tracking import Tracker  # Needs the video extra.
 
         settings = parse_options(options)
-        styles = self.encode_styles(style, **options)
-        tracker = Tracker(settings, read_masks(mask, len(styles), settings.crop))
+        styles = _styles(style, style_mask, settings)
+        masks = read_masks(mask, keep, len(styles))
 
-        def prepare(mixer: StyleMixer, frame: PictureLike) -> Renderer:
-            photo = mixer.encode_photo(frame, **options)
-            return tracker.prepare(Matches(photo, styles, settings.semantic_attention))
+        def begin(mixer: StyleMixer, frame: PictureLike) -> Easel:
+            """The networks' work needs no other frame, so frames can overlap in it."""
+            easel = Easel(mixer.engine, _photo(frame, settings), styles, settings, masks)
+            easel.paint(full_size=False)
+            return easel
 
-        return map(tracker.advance, self.map(prepare, frames))
+        return map(Tracker().advance, self.map(begin, frames))
 
-    def encode_photo(self, photo: PictureLike | Photo, **options: Any) -> Photo:
+    def encode_photo(self, photo: PictureLike | Photo, **options: Unpack[Keywords]) -> Photo:
         """For trying many styles on one photo. Uses `content_size`, `stroke_size` and `crop`."""
-        if isinstance(photo, Photo):
-            if photo.engine is self._engine:
-                return photo
-            return Photo(self._engine, photo.picture, photo.canvas.size)
-        settings = parse_options(options)
-        picture = framed(read_picture(photo), settings.content_size, settings.crop)
-        return Photo(self._engine, picture, canvas_size(picture.size, settings))
+        return _photo(photo, parse_options(options))
 
-    def encode_style(self, painting: StyleLike, **options: Any) -> Style:
+    def encode_style(self, painting: StyleLike, **options: Unpack[Keywords]) -> Style:
         """For using one painting many times. Uses `style_size` and `crop`."""
-        if isinstance(painting, Style):
-            if painting.engine.model is not self._engine.model:
-                raise StyleMixerError("style: this was encoded by another StyleMixer")
-            return painting
-        settings = parse_options(options)
-        # Twice the size, so that the last step down is Lanczos's and not the JPEG decoder's.
-        picture = framed(read_picture(painting, 2 * settings.style_size), 0, settings.crop)
-        if picture.getbbox() is None and picture.mode == "RGBA":
-            name = painting if isinstance(painting, str | os.PathLike) else "style"
-            raise StyleMixerError(f"{name}: the painting is wholly transparent")
-        return Style(self._engine, picture, painting_size(picture.size, settings))
-
-    def encode_styles(self, style: StyleLike | Sequence[StyleLike], **options: Any) -> list[Style]:
-        paintings: list[Any] = list(style) if isinstance(style, list | tuple) else [style]
-        check_style_count(len(paintings), parse_options(options))
-        return [self.encode_style(painting, **options) for painting in paintings]
+        return _style(painting, parse_options(options))
 
     def map(
         self, function: Callable[["StyleMixer", Item], Outcome], items: Iterable[Item]
     ) -> Iterator[Outcome]:
         """`function(mixer, item)` for each item, in order, spread over all local devices."""
-        mixers = [self, *(StyleMixer(self._engine.model, x) for x in jax.local_devices()[1:])]
+        mixers = [self, *self._others]
         if len(mixers) == 1:  # On the main thread, Ctrl-C need not wait for the picture.
             yield from (function(self, item) for item in items)
             return
@@ -121,3 +112,38 @@ class StyleMixer:
                     yield pending.popleft().result()
                 pending.append(pool.submit(function, mixers[index % len(mixers)], item))
             yield from (future.result() for future in pending)
+
+    @functools.cached_property
+    def _others(self) -> list["StyleMixer"]:
+        model, own = self.engine.model, self.engine.device
+        return [StyleMixer(model, device) for device in jax.local_devices() if device != own]
+
+
+def _photo(photo: PictureLike | Photo, options: Options) -> Photo:
+    return photo if isinstance(photo, Photo) else Photo(photo, options)
+
+
+def _style(painting: StyleLike, options: Options) -> Style:
+    return painting if isinstance(painting, Style) else read_style(painting, options)
+
+
+def _styles(style: Styles, style_mask: MaskLike | None, options: Options) -> list[Style]:
+    paintings = [
+        painting
+        for x in _listed(style)
+        for painting in (
+            find_pictures(x) if isinstance(x, str | os.PathLike) and os.path.isdir(x) else [x]
+        )
+    ]
+    check_style_count(len(paintings), options)
+    masks = [None] * len(paintings) if style_mask is None else _listed(style_mask)
+    if len(masks) != len(paintings):
+        raise StyleMixerError(f"style_mask: {len(masks)} given for {len(paintings)} paintings")
+    return [
+        _style(painting, options).masked(None if mask is None else coverage(mask))
+        for painting, mask in zip(paintings, masks, strict=True)
+    ]
+
+
+def _listed(one_or_more: Any) -> list[Any]:
+    return list(one_or_more) if isinstance(one_or_more, list | tuple) else [one_or_more]

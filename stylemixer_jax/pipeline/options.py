@@ -1,9 +1,10 @@
 """The options of `StyleMixer.stylize`, which are also the flags of `infer`."""
 
+import difflib
 import math
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
 from msgspec import Meta
@@ -11,14 +12,19 @@ from msgspec import Meta
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.schema import Seed, Settings, Weight
 
-MAX_STYLES = 32
+MAX_STYLES = 120
+# What `stylize` takes beside its options.
+ARGUMENTS = ("mask", "keep", "style_mask")
 
-Matcher = Literal["semantic", "attention"]
+Strength = Annotated[float, Meta(ge=0, le=1)]
+Fusion = Literal["region", "discrete", "blend"]
+MatcherName = Literal["semantic", "attention"]
 
 
 class Options(Settings, frozen=True):
     alpha: Annotated[
-        float, Meta(ge=0, le=1, description="strength: 0 is the photo, 1 the full style")
+        Strength | tuple[Strength, ...],
+        Meta(description="strength, or one for each painting: 0 is the photo, 1 the full style"),
     ] = 1.0
     preserve_color: Annotated[bool, Meta(description="keep the photo's colours")] = False
     stroke_size: Annotated[
@@ -29,14 +35,14 @@ class Options(Settings, frozen=True):
     ] = False
 
     fusion: Annotated[
-        Literal["region", "discrete", "blend"],
+        Fusion,
         Meta(description="a style for each region, for each position, or all styles everywhere"),
     ] = "region"
     style_interpolation_weights: Annotated[
         tuple[Weight, ...], Meta(description="each style's share under blend; equal if not given")
     ] = ()
     matcher: Annotated[
-        Matcher,
+        MatcherName,
         Meta(description="what regions and votes come from: DINOv2, or the paper's attention"),
     ] = "semantic"
     clusters: Annotated[
@@ -56,8 +62,34 @@ class Options(Settings, frozen=True):
     ] = 448
     crop: Annotated[bool, Meta(description="crop photo and paintings to central squares")] = False
 
+    def alphas(self, styles: int) -> tuple[float, ...]:
+        alphas = self.alpha if isinstance(self.alpha, tuple) else (self.alpha,)
+        return alphas * styles if len(alphas) == 1 else alphas
+
+
+class Keywords(TypedDict, total=False):
+    """`Options` as keyword arguments, for editors and type checkers."""
+
+    alpha: float | Sequence[float]
+    preserve_color: bool
+    stroke_size: float
+    semantic_attention: bool
+    fusion: Fusion
+    style_interpolation_weights: Sequence[float]
+    matcher: MatcherName
+    clusters: int | None
+    loc_weight: float
+    seed: int
+    content_size: int
+    style_size: int
+    crop: bool
+
 
 def parse_options(values: Mapping[str, Any]) -> Options:
+    if unknown := [name for name in values if name not in Options.__struct_fields__]:
+        known = (*Options.__struct_fields__, *ARGUMENTS)
+        (nearest,) = difflib.get_close_matches(unknown[0], known, n=1, cutoff=0)
+        raise StyleMixerError(f"{unknown[0]}: no such option; the nearest is {nearest}")
     plain = msgspec.to_builtins(dict(values), enc_hook=lambda array: array.tolist())
     try:
         options = msgspec.convert(plain, Options)
@@ -76,3 +108,5 @@ def check_style_count(count: int, options: Options) -> None:
         raise StyleMixerError(f"style: a mix takes 1 to {MAX_STYLES} paintings, not {count}")
     if (given := len(options.style_interpolation_weights)) not in (0, count):
         raise StyleMixerError(f"style_interpolation_weights: {given} given for {count} paintings")
+    if (given := len(options.alphas(count))) != count:
+        raise StyleMixerError(f"alpha: {given} given for {count} paintings")

@@ -3,39 +3,46 @@
 import functools
 import io
 import os
+from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Int, UInt8
+from jaxtyping import Int
 from PIL import Image
 
+from stylemixer_jax.fusion.matcher import Matcher
 from stylemixer_jax.media.maps import map_picture
 from stylemixer_jax.media.writing import write_picture
-from stylemixer_jax.pipeline.assigning import Assignment
-from stylemixer_jax.pipeline.explaining import explanation
-from stylemixer_jax.pipeline.finishing import finish, style_indices
-from stylemixer_jax.pipeline.matching import Matches
-from stylemixer_jax.pipeline.options import Options
+from stylemixer_jax.pipeline.explaining import Notes
+from stylemixer_jax.pipeline.pictures import Photo, Style
+from stylemixer_jax.pipeline.stages.assign import Assignment
+from stylemixer_jax.pipeline.stages.finish import style_indices
 
 NOTEBOOK_SIDE = 1024
 
 
 class Result:
-    """`image` is the painted picture."""
+    """`image` is the picture, and `unused` the indices of the paintings that have no part in it.
+
+    It keeps nothing of the networks' work, so that many results cost little beyond their pictures.
+    """
 
     def __init__(
         self,
-        matches: Matches,
+        image: Image.Image,
+        photo: Photo,
+        styles: Sequence[Style],
         assignment: Assignment,
-        painted: UInt8[np.ndarray, "height width 3"],
-        options: Options,
+        matcher: Matcher | None,
     ) -> None:
-        self._matches, self._assignment, self._options = matches, assignment, options
-        self.image = finish(matches.photo, painted, assignment.untouched, options)
+        self.image = image
+        self.unused = [index for index in range(len(styles)) if index not in assignment.weights]
+        self._indices, self._untouched = assignment.indices(), assignment.untouched
+        self._notes = Notes(photo, styles, assignment.regions, matcher)
 
     @functools.cached_property
     def assignment(self) -> Int[np.ndarray, "height width"]:
-        """Each pixel's index into the styles, or -1 where a mask left the photo untouched."""
-        return style_indices(self._assignment, self.image.size)
+        """Each pixel's index into the styles, or -1 where the photo is untouched."""
+        return style_indices(self._indices, self._untouched, self.image.size)
 
     def assignment_map(self) -> Image.Image:
         """`assignment` as a palette picture, which can be edited and passed back as `mask`."""
@@ -43,7 +50,8 @@ class Result:
 
     def explain(self) -> Image.Image:
         """A labelled sheet of the inputs, regions, confidences, assignment and result."""
-        return explanation(self._matches, self._assignment, self._options, self.image)
+        indices = style_indices(self._indices, self._untouched, self._notes.size)
+        return self._notes.sheet(indices, self.image)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_picture(self.image, path)

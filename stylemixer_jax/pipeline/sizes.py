@@ -1,4 +1,4 @@
-"""The sizes that pictures are delivered and painted at. Sizes are (width, height), as in PIL."""
+"""The sizes that pictures are delivered and painted at."""
 
 import math
 
@@ -7,8 +7,7 @@ from PIL import Image
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.media.reading import MAX_PIXELS
 from stylemixer_jax.pipeline.options import Options
-
-Size = tuple[int, int]
+from stylemixer_jax.planes import Size
 
 # The network's strokes are a fixed number of pixels wide. Painting every larger photo on a
 # canvas with this shorter side makes them a fixed share of the picture instead.

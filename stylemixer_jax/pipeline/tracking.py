@@ -6,21 +6,18 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from stylemixer_jax.errors import missing_extra
-from stylemixer_jax.pipeline.assigning import Assignment, assign
-from stylemixer_jax.pipeline.masks import Masks
-from stylemixer_jax.pipeline.matching import Matches
-from stylemixer_jax.pipeline.options import Options
-from stylemixer_jax.pipeline.rendering import Renderer, to_pixels
+from stylemixer_jax.pipeline.easel import Easel
 from stylemixer_jax.pipeline.result import Result
+from stylemixer_jax.pipeline.stages.assign import Assignment, used
+from stylemixer_jax.planes import Pixels, to_pixels
 
 try:
     import cv2
 except ImportError:
     raise missing_extra("video", "video") from None
 
-# How much of the last frame's paint, and of its assignment, stays where the motion is known.
+# How much of the last frame's paint stays where the motion is known.
 PAINT_MEMORY = 0.8
-ASSIGNMENT_MEMORY = 0.9
 # Motion is trusted where it predicts the new frame's colours to about this, out of 255.
 TOLERANCE = 15
 # With less of the frame trusted than this, there has been a cut.
@@ -59,49 +56,52 @@ class Motion:
         )
 
 
+class Carried:
+    """The last frame's assignment and paint, moved to where they are now."""
+
+    def __init__(self, last: Frame, motion: Motion, follows: bool) -> None:
+        self._last, self._motion, self._follows = last, motion, follows
+
+    def assignment(self, own: Assignment) -> Assignment:
+        if not self._follows:
+            return own
+        before = {x: self._motion.carry(w) for x, w in self._last.assignment.weights.items()}
+        memory = self._motion.trust
+        # Raising to a power keeps borders crisp.
+        weights = {
+            x: (memory * before.get(x, 0) + (1 - memory) * own.weights.get(x, 0)).clip(0) ** 1.2
+            for x in before | own.weights
+        }
+        total = sum(weights.values())
+        return own._replace(weights=used((x, weight / total) for x, weight in weights.items()))
+
+    def paint(self, own: Pixels) -> Float[np.ndarray, "height width 3"]:
+        # Paint is resampled again with every frame, and a sharp filter keeps it from blurring.
+        before = self._motion.carry(self._last.painted, cv2.INTER_LANCZOS4).clip(0, 255)
+        return own + PAINT_MEMORY * self._motion.trust[..., None] * (before - own)
+
+
 class Tracker:
-    def __init__(self, options: Options, masks: Masks | None) -> None:
-        self._options, self._masks = options, masks
+    def __init__(self) -> None:
         self._last: Frame | None = None
 
-    def prepare(self, matches: Matches) -> Renderer:
-        """The networks' work on one frame. It needs no other frame, so frames can overlap."""
-        renderer, options = Renderer(matches, self._options.alpha), self._options
-        for style in matches.styles:
-            if (options.fusion, options.matcher) == ("region", "semantic"):
-                renderer.layer(style)
-            else:
-                matches.merged(style)
-        if len(matches.styles) > 1 and options.fusion != "blend":
-            matches.confidence(options.matcher)
-        return renderer
+    def advance(self, easel: Easel) -> Result:
+        pixels, last = easel.photo.pixels, self._last
+        self._carried = None
+        if last and last.pixels.shape == pixels.shape:
+            motion = Motion(last.pixels, pixels)
+            if motion.trust.mean() >= CUT_BELOW:
+                # Masks are fixed to the frame, and blending is the same everywhere.
+                follows = easel.masks is None and easel.options.fusion != "blend"
+                self._carried = Carried(last, motion, follows)
+        result = easel.paint(self)
+        self._last = Frame(pixels, self._assignment, self._painted)
+        return result
 
-    def advance(self, renderer: Renderer) -> Result:
-        matches, last = renderer.matches, self._last
-        pixels = matches.photo.pixels
-        motion = Motion(last.pixels, pixels) if last and last.pixels.shape == pixels.shape else None
-        if last is None or motion is None or motion.trust.mean() < CUT_BELOW:
-            assignment = assign(matches, self._options, self._masks)
-            painted = renderer.render(assignment)
-        else:
-            assignment = self._follow(matches, last.assignment, motion)
-            painted = renderer.render(assignment)
-            # Paint is resampled again with every frame, and a sharp filter keeps it from blurring.
-            before = motion.carry(last.painted, cv2.INTER_LANCZOS4).clip(0, 255)
-            painted = painted + PAINT_MEMORY * motion.trust[..., None] * (before - painted)
-        self._last = Frame(pixels, assignment, painted)
-        return Result(matches, assignment, to_pixels(painted), self._options)
+    def assignment(self, own: Assignment) -> Assignment:
+        self._assignment = self._carried.assignment(own) if self._carried else own
+        return self._assignment
 
-    def _follow(self, matches: Matches, last: Assignment, motion: Motion) -> Assignment:
-        regions = last.regions
-        if regions is not None:
-            regions = regions._replace(shares=np.stack([motion.carry(x) for x in regions.shares]))
-        fresh = assign(matches, self._options, self._masks, regions)
-        # Masks are fixed to the frame, and blending is the same everywhere.
-        if self._masks is not None or self._options.fusion == "blend":
-            return fresh
-        before = np.stack([motion.carry(x) for x in last.weights])
-        weights = fresh.weights + ASSIGNMENT_MEMORY * motion.trust * (before - fresh.weights)
-        # Raising to a power keeps borders crisp, and lets only a lasting change move them.
-        weights = weights.clip(0) ** 1.2
-        return fresh._replace(weights=weights / weights.sum(0))
+    def paint(self, own: Pixels) -> Pixels:
+        self._painted = self._carried.paint(own) if self._carried else own
+        return to_pixels(self._painted)

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from stylemixer_jax.errors import StyleMixerError, missing_extra
+from stylemixer_jax.fusion.clustering import PAPER_CLUSTERS
 from stylemixer_jax.media.maps import UNTOUCHED
 from stylemixer_jax.media.sheets import contact_sheet
 from stylemixer_jax.media.writing import write_picture
-from stylemixer_jax.pipeline.explaining import framed_style
 from stylemixer_jax.pipeline.mixer import StyleMixer
-from stylemixer_jax.pipeline.regions import PAPER_CLUSTERS
-from stylemixer_jax.studio.easel import Easel
+from stylemixer_jax.studio.visit import Visit
 
 try:
     import gradio as gr
@@ -69,7 +68,7 @@ def _page(mixer: StyleMixer) -> Any:
             download = gr.File(label="Download", visible=False, elem_id="download")
 
         def update(
-            easel: Easel | None,
+            visit: Visit | None,
             file: str | None,
             files: list[str] | None,
             chosen: int | None,
@@ -77,9 +76,9 @@ def _page(mixer: StyleMixer) -> Any:
         ) -> dict[Any, Any]:
             if not (file and files):
                 return {workspace: gr.Column(visible=False)}
-            easel = easel or Easel(mixer)
             try:
-                easel.update(file, files, *settings)
+                visit = visit if visit and visit.path == file else Visit(mixer, file)
+                visit.update(files, *settings)
             except StyleMixerError as error:
                 # The server's own folder means nothing to the visitor, and Gradio renders HTML.
                 message = str(error)
@@ -88,31 +87,35 @@ def _page(mixer: StyleMixer) -> Any:
                 raise gr.Error(html.escape(message), print_exception=False) from error
             names = [f"{i + 1}. {Path(x).stem}" for i, x in enumerate(dict.fromkeys(files))]
             choices = [*((name, i) for i, name in enumerate(names)), ("The photo", UNTOUCHED)]
-            framed = [(names[i], framed_style(x, i)) for i, x in enumerate(easel.styles)]
-            return pictures(easel) | {
-                state: easel,
+            framed = list(zip(names, visit.framed_styles(), strict=True))
+            return pictures(visit) | {
+                state: visit,
                 workspace: gr.Column(visible=True),
                 brush: gr.Radio(choices, value=min(chosen or 0, len(names) - 1)),
                 legend: contact_sheet([framed], 200),
             }
 
-        def click(easel: Easel, style: int, event: gr.SelectData) -> dict[Any, Any]:
+        def click(visit: Visit, style: int, event: gr.SelectData) -> dict[Any, Any]:
             x, y = event.index
-            easel.give(x, y, style)
-            return pictures(easel)
+            visit.give(x, y, style)
+            return pictures(visit)
 
-        def pictures(easel: Easel) -> dict[Any, Any]:
+        def pictures(visit: Visit) -> dict[Any, Any]:
             stale = gr.File(visible=False)
-            return {result: easel.preview(), regions: easel.regions(), download: stale}
+            return {
+                result: visit.picture(full_size=False),
+                regions: visit.regions(),
+                download: stale,
+            }
 
-        def save(easel: Easel, file: str) -> Any:
+        def save(visit: Visit, file: str) -> Any:
             # Gradio takes a copy, so the next visitor's picture may replace this one.
             path = Path(downloads.name, f"{Path(file).stem}_stylized.png")
-            write_picture(easel.full_size(), path)
+            write_picture(visit.picture(full_size=True), path)
             return gr.File(str(path), visible=True)
 
-        # One queue for all, as an easel is not safe to change from two threads.
-        queue: dict[str, Any] = {"concurrency_id": "easel", "trigger_mode": "always_last"}
+        # One queue for all, as a visit is not safe to change from two threads.
+        queue: dict[str, Any] = {"concurrency_id": "visit", "trigger_mode": "always_last"}
         views = [result, regions, download]
         gr.on(
             [photo.change, paintings.change, alpha.change, clusters.change],

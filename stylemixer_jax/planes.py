@@ -1,24 +1,33 @@
-"""Moves planes of weights between the canvas, the network's grid and the result."""
+"""Planes of weights on the host, moved between the canvas, the network's grid and the result."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from stylemixer_jax.model.encoding import STRIDE
-from stylemixer_jax.pipeline.sizes import Size
+
+# Width and height, as in PIL.
+Size: TypeAlias = tuple[int, int]
+Plane: TypeAlias = Float[np.ndarray, "height width"]
+Pixels: TypeAlias = UInt8[np.ndarray, "height width 3"]
+
+
+def to_pixels(levels: ArrayLike) -> UInt8[np.ndarray, "..."]:
+    return np.rint(levels).clip(0, 255).astype(np.uint8)
 
 
 def resized(
-    plane: Float[np.ndarray, "height width"],
+    plane: Plane,
     size: Size,
     method: Image.Resampling = Image.Resampling.BILINEAR,
 ) -> Float[np.ndarray, "new_height new_width"]:
     return np.asarray(Image.fromarray(np.asarray(plane, np.float32)).resize(size, method))
 
 
-def to_grid(plane: Float[np.ndarray, "height width"]) -> Float[np.ndarray, "rows columns"]:
+def to_grid(plane: Plane) -> Float[np.ndarray, "rows columns"]:
     """The mean over each of relu4_1's cells."""
     return np.asarray(Image.fromarray(np.asarray(plane, np.float32)).reduce(STRIDE))
 

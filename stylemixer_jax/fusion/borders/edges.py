@@ -13,10 +13,16 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 from scipy import ndimage
 
-from stylemixer_jax.fusion.cuts import expand
-from stylemixer_jax.fusion.evidence import SQUARE, Squares, region_gains, style_gains, survey
-from stylemixer_jax.fusion.fragments import ever_larger_fragments
-from stylemixer_jax.fusion.labels import (
+from stylemixer_jax.fusion.borders.cuts import expand
+from stylemixer_jax.fusion.borders.evidence import (
+    SQUARE,
+    Squares,
+    region_gains,
+    style_gains,
+    survey,
+)
+from stylemixer_jax.fusion.borders.fragments import ever_larger_fragments
+from stylemixer_jax.fusion.borders.labels import (
     Labels,
     nearest_regions,
     new_specks,

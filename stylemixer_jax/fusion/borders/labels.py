@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8
 from scipy import ndimage, sparse
 
-from stylemixer_jax.fusion.evidence import COLOR_STEP, SQUARE, TO_OPPONENT, Squares
+from stylemixer_jax.fusion.borders.evidence import COLOR_STEP, SQUARE, TO_OPPONENT, Squares
 
 Labels: TypeAlias = Int[np.ndarray, "height width"]
 MIDDLES = np.s_[SQUARE // 2 :: SQUARE, SQUARE // 2 :: SQUARE]

@@ -2,15 +2,36 @@
 
 import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from stylemixer_jax.fusion.kmeans import kmeans, squared_distances
 
 # K-means runs from this many seedings and keeps the tightest, so that the seed matters little.
 RESTARTS = 8
+PAPER_CLUSTERS = 6
+
+
+class Clustering(NamedTuple):
+    clusters: int
+    loc_weight: float
+    seed: int
+
+    def distances(
+        self,
+        parts: Sequence[tuple[Float[np.ndarray, "rows columns _"], float]],
+        valid: Float[np.ndarray, "rows columns"],
+    ) -> Float[np.ndarray, "clusters rows columns"]:
+        points = region_points(parts, valid, self.loc_weight)
+        return np.asarray(region_distances(points, valid, self.clusters, self.seed))
+
+
+def default_clusters(styles: int) -> int:
+    return max(PAPER_CLUSTERS, styles + 2)
 
 
 @functools.partial(jax.jit, static_argnames="clusters")
@@ -28,17 +49,6 @@ def region_distances(
 
     distances = jax.lax.map(attempt, jax.random.split(jax.random.key(seed), RESTARTS))
     return distances[(distances.min(2) @ weights).argmin()].T.reshape(clusters, *valid.shape)
-
-
-@jax.jit
-def carried_distances(
-    points: Float[Array, "height width dims"], members: Float[Array, "clusters height width"]
-) -> Float[Array, "clusters height width"]:
-    """The same for regions whose members are roughly known. An empty one is far from all."""
-    mass = members.sum((1, 2))[:, None]
-    centres = jnp.tensordot(members, points, 2) / jnp.maximum(mass, 1e-6)
-    distances = squared_distances(points.reshape(-1, points.shape[-1]), centres).T
-    return (distances + 1e6 * (mass < 0.5)).reshape(members.shape)
 
 
 @jax.jit

@@ -1,0 +1,150 @@
+"""One photo, its paintings and the options, on their way to a picture."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Protocol
+
+from stylemixer_jax.fusion.attention_matcher import AttentionMatcher
+from stylemixer_jax.fusion.clustering import Clustering, default_clusters
+from stylemixer_jax.fusion.matcher import Matcher
+from stylemixer_jax.fusion.semantic_matcher import SemanticMatcher, Tokens
+from stylemixer_jax.model.arrays import Maps, Planes
+from stylemixer_jax.model.encoding import Encoding
+from stylemixer_jax.pipeline.engine import Engine
+from stylemixer_jax.pipeline.kept import Kept
+from stylemixer_jax.pipeline.masks import Masks
+from stylemixer_jax.pipeline.options import Options, check_style_count
+from stylemixer_jax.pipeline.pictures import Photo, Prepared, Style
+from stylemixer_jax.pipeline.result import Result
+from stylemixer_jax.pipeline.sizes import border_size
+from stylemixer_jax.pipeline.stages import assign, encode, render
+from stylemixer_jax.pipeline.stages.assign import Assignment
+from stylemixer_jax.pipeline.stages.finish import enlarge, finish
+from stylemixer_jax.planes import Pixels
+
+# Masks that leave less than this of every pixel need no matcher for the rest.
+NEGLIGIBLE = 0.01
+
+
+class Steadying(Protocol):
+    """What earlier frames of a video make of this one's assignment and paint."""
+
+    def assignment(self, own: Assignment) -> Assignment: ...
+
+    def paint(self, own: Pixels) -> Pixels: ...
+
+
+@dataclasses.dataclass
+class Easel:
+    """Set any field and paint again: only the stages that the change reaches are repeated."""
+
+    engine: Engine
+    photo: Photo
+    styles: Sequence[Style]
+    options: Options
+    masks: Masks | None = None
+
+    def __post_init__(self) -> None:
+        self._kept = Kept()
+        self._kept_for: dict[Prepared, Kept] = {}
+
+    def paint(self, steadying: Steadying | None = None, full_size: bool = True) -> Result:
+        """The whole flow. Pictures are encoded when a stage first asks for them."""
+        photo, options = self.photo, self.options
+        check_style_count(len(self.styles), options)
+        self._kept_for = {x: self._kept_for.get(x) or Kept() for x in (photo, *self.styles)}
+
+        masks = self.masks and self._kept(Masks.fitted, self.masks, photo.upright_size, photo.crop)
+        matcher = self._match(masks)
+        assignment = self._assign(matcher, masks)
+        if steadying:
+            assignment = steadying.assignment(assignment)
+        painted = self._render(assignment)
+        if steadying:
+            painted = steadying.paint(painted)
+        target = photo.picture if full_size else photo.picture.resize(photo.canvas.size)
+        enlarged = enlarge(painted, photo.canvas, target, assignment.mean(self._alphas))
+        image = finish(enlarged, target, assignment.untouched, options.preserve_color)
+        return Result(image, photo, self.styles, assignment, matcher)
+
+    def _match(self, masks: Masks | None) -> Matcher | None:
+        """None if there is nothing to choose."""
+        photo, styles = self.photo, self.styles
+        if len(styles) == 1 or self.options.fusion == "blend":
+            return None
+        if (
+            masks
+            and self._kept(assign.by_masks, masks.painted, photo.canvas.size)[1].max() <= NEGLIGIBLE
+        ):
+            return None
+        if self.options.matcher == "attention":
+            confidence = [self._merged(x)[1] for x in styles]
+            relu4_1 = self._encoding(photo).relu4_1
+            return self._kept(AttentionMatcher, photo.opacity, relu4_1, confidence)
+        tokens, *paintings = map(self._tokens, (photo, *styles))
+        size = border_size(photo.canvas.size)
+        return self._kept(SemanticMatcher, photo.canvas, size, tokens, paintings)
+
+    def _assign(self, matcher: Matcher | None, masks: Masks | None) -> Assignment:
+        options, count, size = self.options, len(self.styles), self.photo.canvas.size
+        if matcher is None:
+            shares = options.style_interpolation_weights or (1.0,) * count
+            assignment = self._kept(assign.evenly, shares, size)
+        elif options.fusion == "discrete":
+            assignment = self._kept(assign.by_position, matcher)
+        else:
+            clusters = options.clusters or default_clusters(count)
+            clustering = Clustering(clusters, options.loc_weight, options.seed)
+            assignment = self._kept(assign.by_region, matcher, clustering)
+        if masks:
+            weights, rest = self._kept(assign.by_masks, masks.painted, size)
+            apart = options.fusion != "blend"
+            assignment = self._kept(
+                assign.overlaid, assignment, weights, rest, apart, masks.untouched
+            )
+        if not all(self._alphas):
+            assignment = self._kept(assign.without, assignment, [x == 0 for x in self._alphas])
+        return assignment
+
+    def _render(self, assignment: Assignment) -> Pixels:
+        photo, weights = self.photo, list(assignment.weights.values())
+        styles = [self.styles[index] for index in assignment.weights]
+        alphas = [self._alphas[index] for index in assignment.weights]
+        if not any(alphas):
+            return photo.pixels
+        onto = self.engine, self._encoding(photo), photo.canvas.size
+        own = self._merged(photo)[0] if min(alphas) < 1 else None
+
+        def layer(style: Prepared, alpha: float) -> Pixels:
+            merged, weaker = self._merged(style)[0], own if alpha < 1 else None
+            return self._kept_for[style](render.decode, *onto, merged, weaker, alpha)
+
+        if assignment.apart or len(styles) == 1:
+            painted = self._kept(render.join_pixels, list(map(layer, styles, alphas)), weights)
+        else:
+            maps = [self._merged(x)[0] for x in styles]
+            joined = self._kept(render.join_features, maps, weights, own, alphas)
+            painted = self._kept(render.decode, *onto, joined, None, 1.0)
+        if own is None:
+            return painted
+        strength = self._kept(Assignment.mean, assignment, self._alphas)
+        return self._kept(render.fade, painted, photo.pixels, layer(photo, 1), strength)
+
+    def _merged(self, style: Prepared) -> tuple[Maps, Planes]:
+        """The decoder's input, and attention's confidence. The photo may stand as the style."""
+        photo, painting = self._encoding(self.photo), self._encoding(style)
+        return self._kept_for[style](Engine.merge, self.engine, photo, painting)
+
+    def _encoding(self, picture: Prepared) -> Encoding:
+        encoding = picture.kept(encode.encode, self.engine, picture.canvas, picture.opacity)
+        if self.options.semantic_attention:
+            return picture.kept(encode.with_meaning, encoding, self._tokens(picture))
+        return encoding
+
+    def _tokens(self, picture: Prepared) -> Tokens:
+        seen = picture.canvas, picture.opacity, picture.token_side
+        return picture.kept(encode.tokenize, self.engine, *seen)
+
+    @property
+    def _alphas(self) -> tuple[float, ...]:
+        return self.options.alphas(len(self.styles))
