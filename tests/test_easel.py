@@ -68,7 +68,7 @@ def test_a_result_holds_little_more_than_its_picture(toy, photo, paintings):
     finally:
         gc.enable()
     stored = pickle.dumps(result)
-    assert len(stored) < 2 * len(result.image.tobytes())
+    assert len(stored) < len(result.image.tobytes()) + 50_000
     assert difference(pickle.loads(stored).explain(), result.explain()) == 0
 
 

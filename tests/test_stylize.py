@@ -40,7 +40,7 @@ def test_any_size_comes_back_at_that_size(toy, photo, styles, size):
         assert first.image.size == size and first.assignment.shape == size[::-1]
         assert first.image == second.image
         assert set(np.unique(first.assignment)) <= {0, 1}
-    assert first.explain().width == 1576
+        assert first.explain().width == (1184 if options["fusion"] == "blend" else 1576)
 
 
 @pytest.mark.parametrize("seed", range(200))
