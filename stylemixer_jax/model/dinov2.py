@@ -45,7 +45,7 @@ class Dino(nnx.Module):
         positions = self.positions[...]
         side = math.isqrt(len(positions) - 1)
         grid = positions[1:].reshape(side, side, -1)
-        grid = jnp.einsum("ry,cx,yxd->rcd", _bicubic(side, rows), _bicubic(side, columns), grid)
+        grid = jnp.einsum("ry,cx,yxd->rcd", bicubic(side, rows), bicubic(side, columns), grid)
         first = jnp.broadcast_to(self.class_token[...] + positions[0], (batch, 1, x.shape[-1]))
         x = jnp.concatenate([first, x + grid.reshape(rows * columns, -1)], axis=1)
 
@@ -80,7 +80,7 @@ class Block(nnx.Module):
         return x + self.mlp_scale[...] * self.narrow(y)
 
 
-def _bicubic(inputs: int, outputs: int) -> Float[np.ndarray, "outputs inputs"]:
+def bicubic(inputs: int, outputs: int) -> Float[np.ndarray, "outputs inputs"]:
     """PyTorch's resampling, which the weights expect: a = -0.75, clamped, no antialiasing."""
     centres = (np.arange(outputs)[:, None] + 0.5) * inputs / outputs - 0.5
     taps = np.floor(centres).astype(int) + np.arange(-1, 3)

@@ -12,12 +12,13 @@ from stylemixer_jax.model.arrays import Maps, Planes
 from stylemixer_jax.model.encoding import Encoding
 from stylemixer_jax.pipeline.engine import Engine
 from stylemixer_jax.pipeline.kept import Kept
+from stylemixer_jax.pipeline.marks import Mark
 from stylemixer_jax.pipeline.masks import Masks
 from stylemixer_jax.pipeline.options import Options, check_style_count
 from stylemixer_jax.pipeline.pictures import Photo, Prepared, Style
 from stylemixer_jax.pipeline.result import Result
 from stylemixer_jax.pipeline.sizes import border_size
-from stylemixer_jax.pipeline.stages import assign, encode, render
+from stylemixer_jax.pipeline.stages import assign, encode, outline, render
 from stylemixer_jax.pipeline.stages.assign import Assignment
 from stylemixer_jax.pipeline.stages.finish import enlarge, finish
 from stylemixer_jax.planes import Pixels
@@ -43,6 +44,8 @@ class Easel:
     styles: Sequence[Style]
     options: Options
     masks: Masks | None = None
+    # Pins and brush strokes. Each wins over those before it, and all win over the masks.
+    marks: Sequence[Mark] = ()
 
     def __post_init__(self) -> None:
         self._kept = Kept()
@@ -102,6 +105,10 @@ class Easel:
             assignment = self._kept(
                 assign.overlaid, assignment, weights, rest, apart, masks.untouched
             )
+        if self.marks:
+            outliner = self.photo.kept(outline.Outliner, self.engine, self.photo.upright)
+            claims = self._kept(outline.claims, outliner, tuple(self.marks), self.photo.crop)
+            assignment = self._kept(assign.claimed, assignment, claims, size)
         if not all(self._alphas):
             assignment = self._kept(assign.without, assignment, [x == 0 for x in self._alphas])
         return assignment

@@ -18,8 +18,12 @@ from stylemixer_jax.model.encoder import Encoder
 from stylemixer_jax.model.encoding import Encoding
 from stylemixer_jax.model.margins import Lengths
 from stylemixer_jax.model.network import Network
+from stylemixer_jax.model.sam import Sam
+from stylemixer_jax.model.sam.decoder import Proposals
+from stylemixer_jax.model.sam.layers import Embedding
 from stylemixer_jax.weights.dinov2 import load_dino
 from stylemixer_jax.weights.folder import SavedModel
+from stylemixer_jax.weights.sam import load_sam
 from stylemixer_jax.weights.tensors import Module, network_from
 
 MIDDLE_BLOCK = 6
@@ -62,6 +66,17 @@ class Engine:
     ) -> Float[np.ndarray, "2 rows columns channels"]:
         """DINOv2's middle and last tokens, at unit length."""
         return np.asarray(_tokens(self._dino, pixels))
+
+    def embed(self, pixels: UInt8[np.ndarray, "side side 3"]) -> Embedding:
+        """What SAM needs to outline anything in the picture."""
+        return _embed(self._sam, pixels)
+
+    def outlines(self, picture: Embedding, points: Float[np.ndarray, "points 2"]) -> Proposals:
+        return jax.device_get(_outlines(self._sam, jax.device_put(picture, self.device), points))
+
+    @functools.cached_property
+    def _sam(self) -> Callable[[], Sam]:
+        return _packed(load_sam(), self.device)
 
     @functools.cached_property
     def _dino(self) -> Callable[[], Dino]:
@@ -109,3 +124,15 @@ def _tokens(
 ) -> Float[Array, "2 rows columns channels"]:
     tokens = dino()(pixels[None] / 255)[np.array([MIDDLE_BLOCK, -1]), 0]
     return tokens / jnp.linalg.norm(tokens, axis=-1, keepdims=True)
+
+
+@jax.jit
+def _embed(sam: Callable[[], Sam], pixels: UInt8[Array, "side side 3"]) -> Embedding:
+    return sam().encoder(pixels / 255)
+
+
+@jax.jit
+def _outlines(
+    sam: Callable[[], Sam], picture: Embedding, points: Float[Array, "points 2"]
+) -> Proposals:
+    return sam().decoder(picture, points)

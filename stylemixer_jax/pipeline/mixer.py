@@ -15,6 +15,7 @@ from stylemixer_jax.media.reading import PictureLike
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.pipeline.easel import Easel
 from stylemixer_jax.pipeline.engine import Engine
+from stylemixer_jax.pipeline.marks import Pins, read_pins
 from stylemixer_jax.pipeline.masks import MaskLike, Masks, coverage, read_masks
 from stylemixer_jax.pipeline.options import Keywords, Options, check_style_count, parse_options
 from stylemixer_jax.pipeline.pictures import Photo, Style, read_style
@@ -56,13 +57,16 @@ class StyleMixer:
         *,
         keep: PictureLike | None = None,
         style_mask: MaskLike | None = None,
+        pins: Pins | None = None,
         **options: Unpack[Keywords],
     ) -> Result:
         """Repaints `content` with one painting, or with several, each where it fits."""
         settings = parse_options(options)
         styles = _styles(style, style_mask, settings)
         masks = read_masks(mask, keep, len(styles))
-        return Easel(self.engine, _photo(content, settings), styles, settings, masks).paint()
+        photo = _photo(content, settings)
+        marks = read_pins(pins, photo.upright.size, len(styles))
+        return Easel(self.engine, photo, styles, settings, masks, marks).paint()
 
     def stylize_frames(
         self,
@@ -72,11 +76,14 @@ class StyleMixer:
         *,
         keep: PictureLike | None = None,
         style_mask: MaskLike | None = None,
+        pins: Pins | None = None,
         **options: Unpack[Keywords],
     ) -> Iterator[Result]:
         """`stylize` for a stream of video frames, with regions and strokes held steady."""
         from stylemixer_jax.pipeline.tracking import Tracker  # Needs the video extra.
 
+        if pins is not None and len(pins):
+            raise StyleMixerError("pins: these are for a still photo; give a video a mask")
         settings = parse_options(options)
         styles = _styles(style, style_mask, settings)
         masks = read_masks(mask, keep, len(styles))

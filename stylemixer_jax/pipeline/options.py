@@ -14,7 +14,7 @@ from stylemixer_jax.schema import Seed, Settings, Weight
 
 MAX_STYLES = 120
 # What `stylize` takes beside its options.
-ARGUMENTS = ("mask", "keep", "style_mask")
+ARGUMENTS = ("mask", "keep", "style_mask", "pins")
 
 Strength = Annotated[float, Meta(ge=0, le=1)]
 Fusion = Literal["region", "discrete", "blend"]

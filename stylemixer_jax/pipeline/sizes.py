@@ -51,6 +51,11 @@ def border_size(canvas: Size) -> Size:
     return rounded_up(_fitted(canvas, min(canvas), CANVAS_ASPECT * CANVAS_SIDE**2))
 
 
+def marking_size(size: Size) -> Size:
+    """The size at which pins and brush strokes are drawn, which is finer than the canvas."""
+    return _fitted(size, 2 * CANVAS_SIDE, math.inf)
+
+
 def token_grid(size: Size, side: int) -> Size:
     """Columns and rows of DINOv2's tokens, about as many as in a `side`×`side` square."""
     size = rounded_up(size)

@@ -5,14 +5,18 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from jaxtyping import Int
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageFilter
 
 from stylemixer_jax.fusion.clustering import Clustering
 from stylemixer_jax.fusion.matcher import Matcher, Regions
+from stylemixer_jax.media.maps import UNTOUCHED
 from stylemixer_jax.planes import Plane, Size, resized
 
 # By the style's index. A style that is used nowhere is absent.
 Weights: TypeAlias = dict[int, Plane]
+
+# How softly the photo that a mark leaves meets the paint, as a share of the shorter side.
+FEATHER = 0.006
 
 
 class Assignment(NamedTuple):
@@ -67,6 +71,24 @@ def overlaid(
     total = sum(weights.values())
     weights = used((style, x / total) for style, x in weights.items())
     return Assignment(weights, apart, below.regions, union(below.untouched, untouched))
+
+
+def claimed(below: Assignment, claims: Int[np.ndarray, "rows columns"], size: Size) -> Assignment:
+    """With the styles and the untouched areas that pins and brush strokes claim."""
+
+    def area(where: np.ndarray) -> Image.Image:
+        return Image.fromarray(where).convert("L")
+
+    styles = [style for style in range(claims.max() + 1) if style in claims]
+    above = {x: resized(np.asarray(area(claims == x)), size) / 255 for x in styles}
+    rest = np.maximum(1 - sum(above.values(), np.zeros(size[::-1], np.float32)), 0)
+    if below.untouched is not None:
+        unpainted = area(claims < 0).resize(max(below.untouched.size, claims.shape[::-1]))
+        left = ImageChops.darker(below.untouched.resize(unpainted.size), unpainted)
+        below = below._replace(untouched=left)
+    feather = ImageFilter.GaussianBlur(FEATHER * min(claims.shape))
+    untouched = area(claims == UNTOUCHED).filter(feather) if UNTOUCHED in claims else None
+    return overlaid(below, above, rest, below.apart, untouched)
 
 
 def without(assignment: Assignment, idle: Sequence[bool]) -> Assignment:

@@ -1,0 +1,61 @@
+"""Outline: the thing under each pin, and with the brush strokes, a map of who claims what."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Int
+from PIL import Image, ImageDraw
+
+from stylemixer_jax.media.maps import AUTOMATIC
+from stylemixer_jax.model.sam import SIDE
+from stylemixer_jax.model.sam.layers import Embedding
+from stylemixer_jax.pipeline.engine import Engine
+from stylemixer_jax.pipeline.marks import Mark, Pin, Stroke
+from stylemixer_jax.pipeline.pictures import flattened
+from stylemixer_jax.pipeline.sizes import framed, marking_size
+from stylemixer_jax.planes import resized
+
+
+class Outliner:
+    """The things in one upright photo, which the first pin has encoded."""
+
+    def __init__(self, engine: Engine, photo: Image.Image) -> None:
+        self._engine, self._photo = engine, photo
+        self.size = marking_size(photo.size)
+        self.scale = np.divide(self.size, photo.size)
+        self._found: dict[tuple[float, float], Image.Image] = {}
+
+    def outline(self, x: float, y: float) -> Image.Image:
+        """The thing at a pixel of the photo, in white on a picture of `size`."""
+        if (x, y) not in self._found:
+            point = np.add((x, y), 0.5) / self._photo.size
+            logits, quality = self._engine.outlines(self._embedding, point[None])
+            best = logits[1 + quality[1:].argmax()]
+            self._found[x, y] = Image.fromarray(resized(best, self.size) > 0)
+        return self._found[x, y]
+
+    @functools.cached_property
+    def _embedding(self) -> Embedding:
+        return self._engine.embed(np.asarray(flattened(self._photo, (SIDE, SIDE))[0]))
+
+
+def claims(
+    outliner: Outliner, marks: Sequence[Mark], crop: bool
+) -> Int[np.ndarray, "height width"]:
+    """The style that the last mark at each place gives it, or `AUTOMATIC`."""
+    sheet = Image.new("I", outliner.size, AUTOMATIC)
+    for mark in marks:
+        if isinstance(mark, Pin):
+            sheet.paste(mark.style, mask=outliner.outline(mark.x, mark.y))
+        else:
+            _brush(sheet, mark, outliner.scale)
+    return np.asarray(framed(sheet, 0, crop), np.int8)
+
+
+def _brush(sheet: Image.Image, stroke: Stroke, scale: np.ndarray) -> None:
+    points, radius = (np.array(stroke.points) + 0.5) * scale - 0.5, stroke.radius * scale.max()
+    pen = ImageDraw.Draw(sheet)
+    pen.line(points.ravel().tolist(), stroke.style, round(2 * radius))
+    for point in points.tolist():
+        pen.circle(point, radius, stroke.style)
