@@ -1,8 +1,9 @@
+import itertools
 import os
 
 import numpy as np
 import pytest
-from helpers import PAINTINGS, PHOTOS, small
+from helpers import PAINTINGS, PHOTOS, difference, small
 
 
 def pytest_configure(config):
@@ -53,3 +54,11 @@ def paintings():
 @pytest.fixture(scope="session")
 def styles(toy, paintings):
     return [toy.encode_style(painting, style_size=0) for painting in paintings]
+
+
+@pytest.fixture(scope="session")
+def singles(toy, photo, styles):
+    results = [np.asarray(toy.stylize(photo, style).image) for style in styles]
+    # Tests tell styles apart by their results.
+    assert all(difference(a, b) > 8 for a, b in itertools.combinations(results, 2))
+    return results

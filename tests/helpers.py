@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import subprocess
@@ -11,6 +12,10 @@ ROOT = Path(__file__).parents[1]
 GOLDEN = ROOT / "tests" / "golden"
 PHOTOS = ROOT / "stylemixer_jax" / "assets" / "examples" / "photos"
 PAINTINGS = PHOTOS.with_name("paintings")
+STRATEGIES = [
+    {"fusion": fusion, "matcher": matcher}
+    for fusion, matcher in itertools.product(("region", "discrete"), ("semantic", "attention"))
+] + [{"fusion": "blend"}]
 
 
 def small(path, size):

@@ -38,6 +38,22 @@ def test_the_command_equals_the_api(infer, toy, photo, styles):
     np.testing.assert_array_equal(Image.open("again_map.png"), expected.assignment)
 
 
+def test_masks_and_strengths_reach_their_own_paintings(infer, toy, photo, styles, caplog):
+    left = np.tile(np.arange(96) < 48, (64, 1))
+    Image.fromarray(left).save("left.png")
+    Image.fromarray(~left).save("right.png")
+    flags = "--each --alpha 1 0.4 --style_mask right.png none --keep left.png"
+    assert infer("--content", "photo.png", "--style", "a.png", "b.png", *flags.split()) == 0
+    first = toy.stylize(photo, styles[0], keep=left, style_mask=~left)
+    second = toy.stylize(photo, styles[1], keep=left, alpha=0.4)
+    for name, expected in (("a", first), ("b", second)):
+        assert difference(Image.open(f"outputs/photo_stylized_{name}.png"), expected.image) == 0
+
+    flags = "--style a.png b.png a.png --mask left.png none right.png"
+    assert infer("--content", "photo.png", *flags.split()) == 0
+    assert caplog.messages == ["photo.png: no part took b.png"]
+
+
 def test_default_names_never_collide(infer, photo):
     photo.save("photo.jpg")
     Path("b.png").rename("b,1.png")
@@ -150,6 +166,9 @@ def test_a_folder_is_spread_over_two_devices(infer, toy_folder, toy, photo, styl
         ("--style absent.jpg", "absent.jpg: No such file"),
         ("--mask absent.png", "absent.png: No such file"),
         ("--model absent", "absent: neither a folder"),
+        ("--keep b.png --output b.png", "b.png: this is an input"),
+        ("--style_mask none none", "2 given for 1"),
+        ("--each --alpha 1 1", "2 given for 1"),
         ("--alpha 2", "alpha"),
         ("--alpha much", "--alpha"),
         ("--fusion blend --style_interpolation_weights 1,2", "2 given for 1"),

@@ -6,7 +6,7 @@ import itertools
 import jax
 import numpy as np
 import pytest
-from helpers import PAINTINGS, PHOTOS, difference, small
+from helpers import PAINTINGS, PHOTOS, STRATEGIES, difference, small
 from PIL import Image, ImageFilter, ImageOps
 
 from stylemixer_jax import StyleMixer, StyleMixerError
@@ -18,18 +18,6 @@ from stylemixer_jax.weights.folder import load_model
 from stylemixer_jax.weights.tensors import network_from
 
 LEFT = np.tile(np.arange(96) < 48, (64, 1))
-STRATEGIES = [
-    {"fusion": fusion, "matcher": matcher}
-    for fusion, matcher in itertools.product(("region", "discrete"), ("semantic", "attention"))
-] + [{"fusion": "blend"}]
-
-
-@pytest.fixture(scope="module")
-def singles(toy, photo, styles):
-    results = [np.asarray(toy.stylize(photo, style).image) for style in styles]
-    # The tests below tell styles apart by their results.
-    assert all(difference(a, b) > 8 for a, b in itertools.combinations(results, 2))
-    return results
 
 
 @pytest.mark.parametrize("size", [(1, 1), (301, 3), (37, 45)])
@@ -181,55 +169,6 @@ def test_transparency_is_kept_and_hidden_colours_count_for_nothing(toy, photo, s
     assert first == second
     with pytest.raises(StyleMixerError, match="wholly transparent"):
         toy.encode_style(Image.new("RGBA", (9, 9)))
-
-
-@pytest.mark.parametrize(
-    "form",
-    [
-        lambda x: x,
-        np.uint8,
-        np.int64,
-        np.float32,
-        lambda x: Image.fromarray(x).convert("RGB"),
-        lambda x: np.uint8(x[..., None] * [0, 0, 0, 255]),
-    ],
-)
-def test_masks_of_any_form_place_their_styles(toy, photo, styles, singles, form):
-    result = toy.stylize(photo, styles[:2], mask=[form(LEFT), form(~LEFT)])
-    np.testing.assert_array_equal(result.image, np.where(LEFT[..., None], *singles[:2]))
-    assert toy.stylize(photo, styles[1::-1], mask=[form(~LEFT), form(LEFT)]).image == result.image
-
-
-def test_soft_masks_mix_and_the_rest_is_automatic(toy, photo, styles, singles):
-    half = np.full((3, 5), 0.5)
-    mixed = toy.stylize(photo, styles[:2], mask=[half, half]).image
-    assert difference(mixed, np.mean(singles[:2], 0)) < 0.6
-    automatic = toy.stylize(photo, styles[:2]).assignment
-    partly = toy.stylize(photo, styles[:2], mask=[None, LEFT]).assignment
-    np.testing.assert_array_equal(partly, np.where(LEFT, 1, automatic))
-
-
-@pytest.mark.parametrize("options", STRATEGIES)
-def test_a_last_mask_leaves_its_area_exactly_as_it_was(toy, photo, styles, options):
-    result = toy.stylize(photo, styles[:2], mask=[None, None, LEFT[::8, ::8]], **options)
-    np.testing.assert_array_equal(np.asarray(result.image)[LEFT], np.asarray(photo)[LEFT])
-    np.testing.assert_array_equal(result.assignment == -1, LEFT)
-
-
-def test_one_style_with_one_mask_paints_only_there(toy, photo, styles, singles):
-    result = toy.stylize(photo, styles[0], mask=LEFT)
-    np.testing.assert_array_equal(result.image, np.where(LEFT[..., None], singles[0], photo))
-
-
-def test_an_edited_assignment_map_is_a_mask(toy, photo, styles):
-    result = toy.stylize(photo, styles)
-    edited = result.assignment_map().convert("RGB")
-    edited.paste((20, 120, 255), (0, 0, 30, 20))
-    edited.paste("black", (60, 40, 96, 64))
-    expected = result.assignment.copy()
-    expected[:20, :30], expected[40:, 60:] = 1, -1
-    for mask in (edited, expected):
-        np.testing.assert_array_equal(toy.stylize(photo, styles, mask=mask).assignment, expected)
 
 
 def test_a_result_shows_itself_and_explains_itself(toy, photo, styles):

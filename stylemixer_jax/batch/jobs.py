@@ -2,21 +2,28 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stylemixer_jax.batch.inputs import VIDEO_INPUTS, find_contents
 from stylemixer_jax.batch.outputs import Outputs, Target, default_stem
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.media.reading import SUFFIXES
+from stylemixer_jax.pipeline.options import check_style_count, parse_options
 
 DEFAULT_FOLDER = Path("outputs")
 VIDEO_OUTPUTS = frozenset({".mp4", ".webm"})
 
 
+class Mix(NamedTuple):
+    """The indices of the paintings in one result, and `stylize`'s options for them."""
+
+    styles: Sequence[int]
+    options: dict[str, Any]
+
+
 class Job(NamedTuple):
     content: Path
-    # Indices into the paintings.
-    styles: Sequence[int]
+    mix: Mix
     result: Target
     assignment: Target | None
     explain: Target | None
@@ -30,23 +37,32 @@ class Request(NamedTuple):
     contents: Sequence[Path]
     styles: Sequence[Path]
     masks: Sequence[Path]
-    each: bool
+    mixes: Sequence[Mix]
     output: str | None
     save_ext: str | None
     assignment: Path | None
     explain: Path | None
 
 
+def make_mixes(count: int, each: bool, options: dict[str, Any]) -> list[Mix]:
+    """All the paintings together, or `each` alone with its own strength."""
+    mixes = [Mix(range(count), options)]
+    if each:
+        if len(alphas := parse_options(options).alphas(count)) != count:
+            raise StyleMixerError(f"alpha: {len(alphas)} given for {count} paintings")
+        mixes = [Mix([index], options | {"alpha": x}) for index, x in enumerate(alphas)]
+    check_style_count(len(mixes[0].styles), parse_options(mixes[0].options))
+    return mixes
+
+
 def plan(request: Request) -> list[Job]:
     """Checks every output path too, so that no work is lost to one."""
     output = Path(request.output or DEFAULT_FOLDER)
     contents = find_contents(request.contents, output)
-    everything = range(len(request.styles))
-    mixes = [[index] for index in everything] if request.each else [list(everything)]
     files = [path for path, _ in contents if path.exists() or len(contents) == 1]
     outputs = Outputs([*files, *request.styles, *request.masks])
 
-    single = len(contents) * len(mixes) == 1
+    single = len(contents) * len(request.mixes) == 1
     is_folder = output.is_dir() or (request.output or "/").endswith(("/", "\\"))
     is_file = not is_folder and (
         output.suffix.lower() in SUFFIXES | VIDEO_INPUTS or (single and output.suffix)
@@ -58,14 +74,14 @@ def plan(request: Request) -> list[Job]:
 
     def extra(path: Path | None, result: Target) -> Target | None:
         if path is None or single:
-            return path and outputs.claim(path)
+            return outputs.claim(path) if path else None
         return outputs.fresh(path.parent, f"{path.stem}_{result.stem.name}", path.suffix)
 
     jobs = []
     for content, subfolder in contents:
         _check_kinds(content, suffix, request)
-        for mix in mixes:
-            name = default_stem(content, [request.styles[index] for index in mix])
+        for mix in request.mixes:
+            name = default_stem(content, [request.styles[index] for index in mix.styles])
             result = (
                 outputs.claim(output)
                 if is_file

@@ -3,9 +3,8 @@
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from PIL import Image
 
@@ -26,34 +25,45 @@ def run_jobs(
     jobs: Sequence[Job],
     styles: Sequence[Style],
     masks: Masks | None,
-    **options: Any,
 ) -> Iterator[Outcome]:
     """Yields each result's path, or the error that kept a file from being painted."""
+
+    def styles_of(job: Job) -> list[Style]:
+        return [styles[index] for index in job.mix.styles]
+
+    def name_unused(job: Job, unused: Iterable[int]) -> None:
+        if names := ", ".join(styles_of(job)[index].name for index in sorted(unused)):
+            log.warning("%s: no part took %s", job.content, names)
 
     def paint_photo(mixer: StyleMixer, group: list[Job]) -> list[Outcome]:
         done: list[Outcome] = []
         try:
-            photo = mixer.encode_photo(group[0].content, **options)
+            photo = mixer.encode_photo(group[0].content, **group[0].mix.options)
             # JPEG would lose transparency, and change an area that is to stay as it was.
             is_exact = photo.picture.mode == "RGBA" or (masks and masks.untouched)
             suffix = ".png" if is_exact else ".jpg"
             for job in group:
                 check_size(photo.picture.size, job.result.path(suffix))
-                result = mixer.stylize(photo, [styles[i] for i in job.styles], masks, **options)
+                result = mixer.stylize(photo, styles_of(job), masks, **job.mix.options)
                 with job.result.reserved(suffix) as path:
                     result.save(path)
                 done.append(path)
+                name_unused(job, result.unused)
                 _save_extras(job, result)
         except (StyleMixerError, OSError) as error:
             done.append(_naming(group[0], error))
         return done
 
     def paint_frames(job: Job, frames: Iterator[Image.Image]) -> Iterator[Image.Image]:
-        results = mixer.stylize_frames(frames, [styles[i] for i in job.styles], masks, **options)
-        for index, result in enumerate(results):
-            if index == 0:
+        results = mixer.stylize_frames(frames, styles_of(job), masks, **job.mix.options)
+        unused = None
+        for result in results:
+            if unused is None:
                 _save_extras(job, result)
+                unused = set(result.unused)
+            unused &= set(result.unused)
             yield result.image
+        name_unused(job, unused or ())
 
     def paint_clip(job: Job, suffix: str) -> Outcome:
         try:

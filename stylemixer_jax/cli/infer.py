@@ -3,17 +3,19 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tqdm.auto import tqdm
 
 from stylemixer_jax.batch.inputs import expanded, find_paintings, split
-from stylemixer_jax.batch.jobs import Request, plan
+from stylemixer_jax.batch.jobs import Request, make_mixes, plan
 from stylemixer_jax.batch.running import run_jobs
 from stylemixer_jax.cli.option_flags import add_option_flags, chosen_options
 from stylemixer_jax.cli.parser import Parser
+from stylemixer_jax.errors import StyleMixerError
+from stylemixer_jax.media.masks import coverage
 from stylemixer_jax.pipeline.masks import read_masks
-from stylemixer_jax.pipeline.mixer import StyleMixer
-from stylemixer_jax.pipeline.options import check_style_count, parse_options
+from stylemixer_jax.pipeline.mixer import Style, StyleMixer
 from stylemixer_jax.progress import progress
 from stylemixer_jax.storage import EXAMPLES
 
@@ -31,17 +33,17 @@ def main(arguments: Sequence[str]) -> int:
         parser.error("--content and --style go together")
     options = chosen_options(flags)
     paintings = find_paintings(expanded(split(flags.style))) or EXAMPLE_PAINTINGS
-    count, settings = 1 if flags.each else len(paintings), parse_options(options)
-    check_style_count(count, settings)
-    mask_files = [None if name == NO_MASK else Path(name) for name in expanded(split(flags.mask))]
-    masks = read_masks(mask_files or None, None, count)
+    mixes = make_mixes(len(paintings), flags.each, options)
+    mask_files, style_masks = _mask_files(flags.mask), _mask_files(flags.style_mask)
+    masks = read_masks(mask_files, flags.keep, len(mixes[0].styles))
     contents = [Path(name) for name in expanded(flags.content)] or [EXAMPLE_PHOTO]
+    others = list(filter(None, [*(mask_files or ()), *(style_masks or ()), flags.keep]))
     outputs = (flags.output, flags.save_ext, flags.assignment, flags.explain)
-    jobs = plan(Request(contents, paintings, list(filter(None, mask_files)), flags.each, *outputs))
+    jobs = plan(Request(contents, paintings, others, mixes, *outputs))
 
     mixer = StyleMixer.from_pretrained(flags.model, flags.encoder_weights)
-    styles = [mixer.encode_style(path, **options) for path in paintings]
-    outcomes = run_jobs(mixer, jobs, styles, masks, **options)
+    styles = _styles(mixer, paintings, style_masks, options)
+    outcomes = run_jobs(mixer, jobs, styles, masks)
     status = 0
     for outcome in progress(outcomes, total=len(jobs), unit="picture", disable=len(jobs) == 1):
         if isinstance(outcome, Path):
@@ -63,11 +65,9 @@ def _parser() -> Parser:
     several("--content", "--content_dir", help="pictures, folders or videos")
     several("--style", "--style_dir", help="paintings or folders, separated by spaces or commas")
     parser.add_argument("--each", action="store_true", help="one result for each painting")
-    several(
-        "--mask",
-        help=f"a mask for each painting ({NO_MASK} for none) or an edited --assignment map;"
-        " then perhaps a mask of the area to leave untouched",
-    )
+    several("--mask", help=f"a mask for each painting ({NO_MASK} for none), or one map for all")
+    parser.add_argument("--keep", type=Path, metavar="MASK", help="an area to leave untouched")
+    several("--style_mask", help=f"the part of each painting to use ({NO_MASK} for all of it)")
     parser.add_argument("--output", help="a file or a folder (default: outputs/)")
     parser.add_argument("--save_ext", help="format in a folder (default: .jpg, or .png if needed)")
     parser.add_argument("--assignment", type=Path, help="also save each pixel's style, as a PNG")
@@ -78,3 +78,19 @@ def _parser() -> Parser:
     parser.add_argument("--encoder_weights", help="a VGG file, in place of the download")
     add_option_flags(parser)
     return parser
+
+
+def _mask_files(words: Sequence[str]) -> list[Path | None] | None:
+    return [None if name == NO_MASK else Path(name) for name in expanded(split(words))] or None
+
+
+def _styles(
+    mixer: StyleMixer, paintings: list[Path], masks: list[Path | None] | None, options: Any
+) -> list[Style]:
+    masks = masks or [None] * len(paintings)
+    if len(masks) != len(paintings):
+        raise StyleMixerError(f"--style_mask: {len(masks)} given for {len(paintings)} paintings")
+    return [
+        mixer.encode_style(path, **options).masked(coverage(mask) if mask else None)
+        for path, mask in zip(paintings, masks, strict=True)
+    ]

@@ -1,14 +1,20 @@
 """Assignment maps: a style index for each pixel, as a picture that people can view and edit."""
 
 import colorsys
+import functools
+import os
 
 import numpy as np
 from jaxtyping import Int
-from PIL import Image
+from PIL import Image, ImageChops
+
+from stylemixer_jax.errors import StyleMixerError
+from stylemixer_jax.media.masks import is_signed_array, name_of, stored_numbers
+from stylemixer_jax.media.reading import PictureLike, opened, read_picture, upright
 
 UNTOUCHED, AUTOMATIC = -1, -2
-# A sample of this size tells a map from a mask.
-SAMPLE_SIDE = 512
+# A colour that was picked by eye may be this far out in each channel.
+COLOR_TOLERANCE = 64
 
 # One saturated colour for each index, the first ones far apart. The last two entries, which
 # negative indices wrap round to, are white for AUTOMATIC and black for UNTOUCHED.
@@ -33,22 +39,59 @@ def map_picture(indices: Int[np.ndarray, "height width"]) -> Image.Image:
     return picture
 
 
-def read_map(picture: Image.Image, count: int) -> Int[np.ndarray, "height width"] | None:
-    """The indices of a map for `count` styles, or None if the picture is not such a map.
+def read_map(source: PictureLike, count: int) -> Int[np.ndarray, "height width"]:
+    """The indices of a map for `count` paintings, which gives them as numbers or as colours."""
+    numbers = stored_numbers(source) if (saved := _saved_indices(source)) is None else saved
+    if numbers is None:
+        indices = indices_by_color(read_picture(source), count)
+        if indices is not None and indices.max() >= 0:
+            return indices
+        with opened(source) as image:  # Segmentation tools save numbers with a palette.
+            numbers = np.asarray(upright(image)) if image.mode == "P" else None
+    if numbers is None or not AUTOMATIC <= numbers.min() <= numbers.max() < count:
+        found = "" if numbers is None else f", and not from {numbers.min()} to {numbers.max()}"
+        raise StyleMixerError(
+            f"{name_of(source)}: give a mask for each of the {count} paintings, or one map in the"
+            f" colours that --assignment gives them or numbered from 0 to {count - 1}{found}"
+        )
+    return numbers
 
-    Editors save maps as RGB and soften brush edges, so each pixel takes the nearest colour.
-    """
+
+def is_marked_as_map(source: PictureLike) -> bool:
+    """By the palette that `map_picture` gave it, or by negative numbers, which no mask has."""
+    return np.min(source) < 0 if is_signed_array(source) else _saved_indices(source) is not None
+
+
+def indices_by_color(picture: Image.Image, count: int) -> Int[np.ndarray, "height width"] | None:
+    """Each pixel takes the nearest of a map's colours, unless the picture is not in them."""
     indices = np.array([*range(count), AUTOMATIC, UNTOUCHED], np.int8)
     palette = Image.new("P", (1, 1))
     palette.putpalette(PALETTE[indices].tobytes())
+    colors = picture.convert("RGB")
+    if picture.mode == "RGBA":
+        colors.paste("white", mask=picture.getchannel("A").point(lambda x: 255 * (x < 128)))
+    nearest = colors.quantize(palette=palette, dither=Image.Dither.NONE)
+    errors = ImageChops.difference(colors, nearest.convert("RGB")).split()
+    error = np.asarray(functools.reduce(ImageChops.lighter, errors))
+    found = indices[np.asarray(nearest)]
+    if error.any():
+        from scipy import ndimage  # It is slow to import.
 
-    def nearest(picture: Image.Image) -> Int[np.ndarray, "height width"]:
-        found = picture.convert("RGB").quantize(palette=palette, dither=Image.Dither.NONE)
-        if picture.mode == "RGBA":
-            found.paste(count, mask=picture.getchannel("A").point(lambda x: 255 * (x < 128)))
-        return indices[np.asarray(found)]
+        # Where JPEG or a soft brush mixes two colours, a third can be the nearest.
+        is_inside = ndimage.minimum_filter(found, 3) == ndimage.maximum_filter(found, 3)
+        is_near = error < COLOR_TOLERANCE
+        if not (is_sure := (error == 0) | (is_inside & is_near)).any() or is_near.mean() < 0.8:
+            return None
+        rows, columns = ndimage.distance_transform_edt(~is_sure, None, False, return_indices=True)
+        found = found[rows, columns]
+    return found
 
-    sample = picture.resize((SAMPLE_SIDE, SAMPLE_SIDE), Image.Resampling.NEAREST)
-    found, colors = nearest(sample), np.asarray(sample.convert("RGBA"), np.int16)
-    close = (np.abs(colors[..., :3] - PALETTE[found]).max(-1) < 64) | (colors[..., 3] < 128)
-    return nearest(picture) if close.mean() >= 0.9 and (close & (found >= 0)).any() else None
+
+def _saved_indices(source: PictureLike) -> Int[np.ndarray, "height width"] | None:
+    if not isinstance(source, str | os.PathLike | Image.Image):
+        return None
+    with opened(source) as image:
+        is_saved = image.mode == "P" and image.getpalette() == PALETTE.ravel().tolist()
+        if not is_saved or image.has_transparency_data:
+            return None
+        return np.asarray(upright(image)).view(np.int8)
