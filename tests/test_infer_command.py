@@ -54,6 +54,18 @@ def test_masks_and_strengths_reach_their_own_paintings(infer, toy, photo, styles
     assert caplog.messages == ["photo.png: no part took b.png"]
 
 
+def test_pins_name_their_paintings(infer, monkeypatch):
+    def column(outliner, x, y):
+        return Image.fromarray(np.abs(np.arange(96)[None] - x) < 12).resize(outliner.size)
+
+    monkeypatch.setattr("stylemixer_jax.pipeline.stages.outline.Outliner.outline", column)
+    flags = "--content photo.png --style a.png b.png --pin 15,9=./b.png 45,9=a --pin 80,9=photo"
+    assert infer(*flags.split(), "--assignment", "map.png") == 0
+    assert np.asarray(Image.open("map.png"))[9, [15, 45, 80]].tolist() == [1, 0, 255]
+    assert infer(*flags.split(), "--each") == 0
+    assert files("outputs") == [f"photo_stylized_{x}.png" for x in ("a", "a_b", "b")]
+
+
 def test_default_names_never_collide(infer, photo):
     photo.save("photo.jpg")
     Path("b.png").rename("b,1.png")
@@ -169,6 +181,9 @@ def test_a_folder_is_spread_over_two_devices(infer, toy_folder, toy, photo, styl
         ("--keep b.png --output b.png", "b.png: this is an input"),
         ("--style_mask none none", "2 given for 1"),
         ("--each --alpha 1 1", "2 given for 1"),
+        ("--pin 3=a.png", "write it like"),
+        ("--pin 3,4=b.png", "name one of the paintings"),
+        ("--pin 300,4=photo", "outside"),
         ("--alpha 2", "alpha"),
         ("--alpha much", "--alpha"),
         ("--fusion blend --style_interpolation_weights 1,2", "2 given for 1"),

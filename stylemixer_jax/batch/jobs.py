@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 from stylemixer_jax.batch.inputs import VIDEO_INPUTS, find_contents
 from stylemixer_jax.batch.outputs import Outputs, Target, default_stem
 from stylemixer_jax.errors import StyleMixerError
+from stylemixer_jax.media.maps import UNTOUCHED
 from stylemixer_jax.media.reading import SUFFIXES
+from stylemixer_jax.pipeline.marks import Pins
 from stylemixer_jax.pipeline.options import check_style_count, parse_options
 
 DEFAULT_FOLDER = Path("outputs")
@@ -15,10 +17,11 @@ VIDEO_OUTPUTS = frozenset({".mp4", ".webm"})
 
 
 class Mix(NamedTuple):
-    """The indices of the paintings in one result, and `stylize`'s options for them."""
+    """The indices of the paintings in one result, and what `stylize` is to do with them."""
 
     styles: Sequence[int]
     options: dict[str, Any]
+    pins: Pins
 
 
 class Job(NamedTuple):
@@ -44,13 +47,16 @@ class Request(NamedTuple):
     explain: Path | None
 
 
-def make_mixes(count: int, each: bool, options: dict[str, Any]) -> list[Mix]:
-    """All the paintings together, or `each` alone with its own strength."""
-    mixes = [Mix(range(count), options)]
+def make_mixes(count: int, each: bool, options: dict[str, Any], pins: Pins) -> list[Mix]:
+    """All the paintings together, or `each` alone with its own strength and pins."""
+    mixes = [Mix(range(count), options, pins)]
     if each:
         if len(alphas := parse_options(options).alphas(count)) != count:
             raise StyleMixerError(f"alpha: {len(alphas)} given for {count} paintings")
-        mixes = [Mix([index], options | {"alpha": x}) for index, x in enumerate(alphas)]
+        mixes = [
+            Mix([index], options | {"alpha": alpha}, _pins_for(index, pins))
+            for index, alpha in enumerate(alphas)
+        ]
     check_style_count(len(mixes[0].styles), parse_options(mixes[0].options))
     return mixes
 
@@ -90,6 +96,11 @@ def plan(request: Request) -> list[Job]:
             extras = extra(request.assignment, result), extra(request.explain, result)
             jobs.append(Job(content, mix, result, *extras))
     return jobs
+
+
+def _pins_for(painting: int, pins: Pins) -> Pins:
+    indices = {painting: 0, UNTOUCHED: UNTOUCHED}
+    return [(x, y, indices[index]) for x, y, index in pins if index in indices]
 
 
 def _check_kinds(content: Path, suffix: str, request: Request) -> None:

@@ -5,12 +5,14 @@ import itertools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
 from stylemixer_jax.batch.jobs import Job
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.media.animation import ANIMATED_FORMATS, count_frames, transform_animation
+from stylemixer_jax.media.maps import UNTOUCHED
 from stylemixer_jax.media.writing import check_size, picture_format, write_picture
 from stylemixer_jax.pipeline.masks import Masks
 from stylemixer_jax.pipeline.mixer import Result, Style, StyleMixer
@@ -28,23 +30,24 @@ def run_jobs(
 ) -> Iterator[Outcome]:
     """Yields each result's path, or the error that kept a file from being painted."""
 
-    def styles_of(job: Job) -> list[Style]:
-        return [styles[index] for index in job.mix.styles]
+    def arguments(job: Job) -> dict[str, Any]:
+        paintings = [styles[index] for index in job.mix.styles]
+        return {"style": paintings, "mask": masks, "pins": job.mix.pins, **job.mix.options}
 
     def name_unused(job: Job, unused: Iterable[int]) -> None:
-        if names := ", ".join(styles_of(job)[index].name for index in sorted(unused)):
+        if names := ", ".join(styles[job.mix.styles[index]].name for index in sorted(unused)):
             log.warning("%s: no part took %s", job.content, names)
 
     def paint_photo(mixer: StyleMixer, group: list[Job]) -> list[Outcome]:
         done: list[Outcome] = []
         try:
             photo = mixer.encode_photo(group[0].content, **group[0].mix.options)
-            # JPEG would lose transparency, and change an area that is to stay as it was.
-            is_exact = photo.picture.mode == "RGBA" or (masks and masks.untouched)
-            suffix = ".png" if is_exact else ".jpg"
             for job in group:
+                # JPEG would lose transparency, and change an area that is to stay as it was.
+                keeps = (masks and masks.untouched) or UNTOUCHED in (x[2] for x in job.mix.pins)
+                suffix = ".png" if keeps or photo.picture.mode == "RGBA" else ".jpg"
                 check_size(photo.picture.size, job.result.path(suffix))
-                result = mixer.stylize(photo, styles_of(job), masks, **job.mix.options)
+                result = mixer.stylize(photo, **arguments(job))
                 with job.result.reserved(suffix) as path:
                     result.save(path)
                 done.append(path)
@@ -55,7 +58,7 @@ def run_jobs(
         return done
 
     def paint_frames(job: Job, frames: Iterator[Image.Image]) -> Iterator[Image.Image]:
-        results = mixer.stylize_frames(frames, styles_of(job), masks, **job.mix.options)
+        results = mixer.stylize_frames(frames, **arguments(job))
         unused = None
         for result in results:
             if unused is None:

@@ -1,5 +1,6 @@
 """Repaint photos or a video with paintings. With no arguments, mix the bundled examples."""
 
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from stylemixer_jax.batch.running import run_jobs
 from stylemixer_jax.cli.option_flags import add_option_flags, chosen_options
 from stylemixer_jax.cli.parser import Parser
 from stylemixer_jax.errors import StyleMixerError
+from stylemixer_jax.media.maps import UNTOUCHED
 from stylemixer_jax.media.masks import coverage
 from stylemixer_jax.pipeline.masks import read_masks
 from stylemixer_jax.pipeline.mixer import Style, StyleMixer
@@ -23,7 +25,7 @@ EXAMPLE_PHOTO = EXAMPLES / "photos" / "neuschwanstein.webp"
 EXAMPLE_PAINTINGS = [
     EXAMPLES / "paintings" / name for name in ("church_at_auvers.jpg", "the_harvest.jpg")
 ]
-NO_MASK = "none"
+NO_MASK, PHOTO = "none", "photo"
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -33,7 +35,7 @@ def main(arguments: Sequence[str]) -> int:
         parser.error("--content and --style go together")
     options = chosen_options(flags)
     paintings = find_paintings(expanded(split(flags.style))) or EXAMPLE_PAINTINGS
-    mixes = make_mixes(len(paintings), flags.each, options)
+    mixes = make_mixes(len(paintings), flags.each, options, [_pin(x, paintings) for x in flags.pin])
     mask_files, style_masks = _mask_files(flags.mask), _mask_files(flags.style_mask)
     masks = read_masks(mask_files, flags.keep, len(mixes[0].styles))
     contents = [Path(name) for name in expanded(flags.content)] or [EXAMPLE_PHOTO]
@@ -57,9 +59,9 @@ def main(arguments: Sequence[str]) -> int:
 def _parser() -> Parser:
     parser = Parser("stylemixer infer", __doc__)
 
-    def several(*names: str, help: str) -> None:
+    def several(*names: str, help: str, metavar: str = "PATH") -> None:
         parser.add_argument(
-            *names, nargs="+", action="extend", default=[], metavar="PATH", help=help
+            *names, nargs="+", action="extend", default=[], metavar=metavar, help=help
         )
 
     several("--content", "--content_dir", help="pictures, folders or videos")
@@ -67,6 +69,11 @@ def _parser() -> Parser:
     parser.add_argument("--each", action="store_true", help="one result for each painting")
     several("--mask", help=f"a mask for each painting ({NO_MASK} for none), or one map for all")
     parser.add_argument("--keep", type=Path, metavar="MASK", help="an area to leave untouched")
+    several(
+        "--pin",
+        metavar="X,Y=PAINTING",
+        help=f"the thing at that pixel takes that painting, or with ={PHOTO} stays as it is",
+    )
     several("--style_mask", help=f"the part of each painting to use ({NO_MASK} for all of it)")
     parser.add_argument("--output", help="a file or a folder (default: outputs/)")
     parser.add_argument("--save_ext", help="format in a folder (default: .jpg, or .png if needed)")
@@ -82,6 +89,23 @@ def _parser() -> Parser:
 
 def _mask_files(words: Sequence[str]) -> list[Path | None] | None:
     return [None if name == NO_MASK else Path(name) for name in expanded(split(words))] or None
+
+
+def _pin(word: str, paintings: Sequence[Path]) -> tuple[float, float, int]:
+    """The painting goes by its path or, if that is enough to tell, by its name."""
+    place, _, name = word.partition("=")
+    try:
+        x, y = map(float, place.split(","))
+    except ValueError:
+        raise StyleMixerError(f"--pin {word}: write it like 410,220=a.jpg") from None
+    if name == PHOTO:
+        return x, y, UNTOUCHED
+    path = os.path.realpath(os.path.expanduser(name))
+    exact = [i for i, painting in enumerate(paintings) if os.path.realpath(painting) == path]
+    named = [i for i, painting in enumerate(paintings) if name in (painting.name, painting.stem)]
+    if not exact and len(named) != 1:
+        raise StyleMixerError(f"--pin {word}: after the =, name one of the paintings or {PHOTO}")
+    return x, y, (exact or named)[0]
 
 
 def _styles(
