@@ -9,10 +9,11 @@ from scipy.spatial.distance import cdist
 from stylemixer_jax.fusion.borders.cuts import expand
 from stylemixer_jax.fusion.borders.edges import Edges
 from stylemixer_jax.fusion.borders.fragments import ever_larger_fragments
-from stylemixer_jax.fusion.borders.labels import seam_lengths, softened, square_shares
+from stylemixer_jax.fusion.borders.labels import softened
 from stylemixer_jax.fusion.clustering import region_points
 from stylemixer_jax.fusion.kmeans import kmeans, lloyd
-from stylemixer_jax.fusion.semantic_matcher import semantic_confidence
+from stylemixer_jax.fusion.semantic_matcher import Tokens, semantic_confidence
+from stylemixer_jax.fusion.surfaces import surfaces
 from stylemixer_jax.fusion.voting import tally, vote, vote_for_all
 
 
@@ -56,31 +57,30 @@ def test_a_region_takes_the_largest_sum_and_not_the_most_positions():
 
 def test_an_unused_style_gets_the_visible_region_that_minds_least():
     totals = np.array([[9, 0, 0], [5, 4, 0], [1, 0, 3], [0.1, 0, 0]])
-    assert vote_for_all(totals, np.array([100, 100, 100, 1]), np.zeros((4, 4))).tolist() == [
-        0,
-        1,
-        2,
-        0,
-    ]
+    assert vote_for_all(totals, np.array([100, 100, 100, 1])).tolist() == [0, 1, 2, 0]
 
 
-def test_a_plain_sky_is_not_cut_in_two():
-    labels = np.repeat([[0, 1], [2, 2]], 32, 0).repeat(32, 1)
+def test_no_painting_of_a_folder_is_forced_in():
+    totals = np.random.default_rng(0).random((6, 10)) + (np.arange(10) == 3)
+    assert vote_for_all(totals, np.ones(6)).tolist() == [3] * 6
+
+
+@pytest.mark.parametrize(
+    ("cosine", "expected"), [(0.1, [0, 1, 2]), (0.6, [0, 0, 1]), (0.9, [0, 0, 0])]
+)
+def test_a_plain_sky_is_one_surface_sooner_than_two_sides_of_an_edge(cosine, expected):
+    labels = np.repeat([[0, 1], [2, 2]], 128, 0).repeat(128, 1)
     pixels = np.where(labels[..., None] == 2, [50, 130, 25], [100, 150, 230])
-    seams = np.asarray(seam_lengths(square_shares(labels, 3), pixels))
-    assert (seams[0, 1], seams[0, 2]) == pytest.approx((32, 0), abs=1e-3)
-    totals, areas = np.array([[3, 0], [0, 1], [0, 2]]), np.ones(3)
-    assert vote_for_all(totals, areas, 0 * seams).tolist() == [0, 1, 1]
-    assert vote_for_all(totals, areas, seams / 4).tolist() == [0, 0, 1]
+    meanings = np.linalg.cholesky(np.where(np.eye(3), 1, cosine))
+    assert surfaces(labels, pixels, meanings).tolist() == expected
 
 
 def test_a_painting_that_is_like_everything_wins_nothing_by_it():
     photo = np.eye(3)[None, :2]
     bland = np.full((2, 2, 3), 3**-0.5)
     specific = np.tile([0.5, 0, 0.75**0.5], (2, 2, 1))
-    scores = [
-        semantic_confidence(photo, np.ones((1, 2)), x, np.ones((2, 2))) for x in (bland, specific)
-    ]
+    photo, *paintings = (Tokens(x, x, np.ones(x.shape[:2])) for x in (photo, bland, specific))
+    scores = [semantic_confidence(photo, x) for x in paintings]
     np.testing.assert_allclose(scores, [[[0, 0]], [[0.25, -0.25]]], atol=1e-6)
 
 

@@ -31,7 +31,8 @@ class Clustering(NamedTuple):
 
 
 def default_clusters(styles: int) -> int:
-    return max(PAPER_CLUSTERS, styles + 2)
+    """More regions for more paintings would only cut the same surfaces finer."""
+    return PAPER_CLUSTERS
 
 
 @functools.partial(jax.jit, static_argnames="clusters")

@@ -6,10 +6,10 @@ from typing import TypeAlias
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, UInt8
+from jaxtyping import Array, Bool, Float, Int
 from scipy import ndimage, sparse
 
-from stylemixer_jax.fusion.borders.evidence import COLOR_STEP, SQUARE, TO_OPPONENT, Squares
+from stylemixer_jax.fusion.borders.evidence import SQUARE
 
 Labels: TypeAlias = Int[np.ndarray, "height width"]
 MIDDLES = np.s_[SQUARE // 2 :: SQUARE, SQUARE // 2 :: SQUARE]
@@ -18,19 +18,6 @@ MIDDLES = np.s_[SQUARE // 2 :: SQUARE, SQUARE // 2 :: SQUARE]
 def square_shares(labels: Labels, count: int) -> Float[np.ndarray, "count down across"]:
     """One-hot, by the label in the middle of each square."""
     return (labels[MIDDLES] == np.arange(count)[:, None, None]).astype(np.float32)
-
-
-@jax.jit
-def seam_lengths(
-    shares: Squares, pixels: UInt8[Array, "height width 3"]
-) -> Float[Array, "regions regions"]:
-    """How many pixels of the border between each two regions run through plain colour."""
-    labels, colors = jnp.moveaxis(shares, 0, -1), pixels[MIDDLES] / 255 @ TO_OPPONENT.T
-    lengths = jnp.zeros((len(shares), len(shares)))
-    for a, b in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-        plain = jnp.exp(-((colors[a] - colors[b]) ** 2).sum(-1) / COLOR_STEP**2)
-        lengths += SQUARE * jnp.einsum("yxr,yxs,yx->rs", labels[a], labels[b], plain)
-    return lengths + lengths.T
 
 
 def new_specks(
