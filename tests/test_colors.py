@@ -93,7 +93,7 @@ def test_a_video_has_the_colours_that_players_show(
         context.color_primaries, context.color_trc = primaries, transfer
         clip.mux([*stream.encode(frame), *stream.encode(None)])
 
-    transform_video(tmp_path / "in.mkv", tmp_path / "out.mp4", lambda frames: frames)
+    transform_video(tmp_path / "in.mkv", tmp_path / "out.mp4", lambda x: map(read_picture, x))
     with av.open(tmp_path / "out.mp4") as clip:
         (frame,) = clip.decode(video=0)
         assert (frame.colorspace, frame.color_primaries, frame.color_trc) == (1, 1, 1)

@@ -37,7 +37,10 @@ def to_standard(
 ) -> Image.Image:
     """8- or 16-bit levels, as a display with sRGB's primaries and this `curve` needs them."""
     picture = Image.fromarray(_tones(transfer, curve, np.iinfo(levels.dtype).max)[levels])
-    return _gamut(primaries, curve).apply(picture) if primaries in WIDE_PRIMARIES else picture
+    if primaries in WIDE_PRIMARIES:
+        picture = _gamut(primaries, curve).apply(picture)
+        picture.info.clear()  # With the profile, a reader would convert it once more.
+    return picture
 
 
 @functools.cache
