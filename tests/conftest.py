@@ -62,3 +62,14 @@ def singles(toy, photo, styles):
     # Tests tell styles apart by their results.
     assert all(difference(a, b) > 8 for a, b in itertools.combinations(results, 2))
     return results
+
+
+@pytest.fixture(scope="module")
+def unoptimized():
+    """For modules whose toys take far longer to compile than to run."""
+    import jax
+
+    was = jax.config.values["jax_disable_most_optimizations"]
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", was)

@@ -63,25 +63,3 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     shutil.copy(PAINTINGS / "the_harvest.jpg", "b.jpg")
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)), {})
     assert Image.open("out.png").size == Image.open("photo.jpg").size
-
-
-@pytest.mark.parametrize(
-    ("name", "settings", "product"),
-    [
-        ("quickstart", {}, "outputs/stylized.png"),
-        ("train", {'"finetune"': '"smoke"', "= 500": "= 3"}, "runs/my_style/model/model.json"),
-    ],
-)
-def test_notebooks_run(name, settings, product, tmp_path, monkeypatch):
-    import nbclient
-    import nbformat
-
-    notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
-    for cell in notebook.cells:
-        for old, new in settings.items():
-            cell.source = cell.source.replace(old, new)
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    nbclient.execute(notebook, cwd=tmp_path, timeout=600)
-    shown = [x.get("data", {}) for cell in notebook.cells for x in cell.get("outputs", [])]
-    assert sum("image/png" in data for data in shown) >= 2
-    assert (tmp_path / product).exists()

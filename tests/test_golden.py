@@ -14,6 +14,8 @@ from stylemixer_jax.weights.authors import authors_names, import_tensors
 from stylemixer_jax.weights.folder import load_model, save_model
 from stylemixer_jax.weights.tensors import network_from
 
+pytestmark = pytest.mark.slow
+
 EXPECTED = dict(np.load(GOLDEN / "expected.npz"))
 INPUTS = {"content", "style", "batch_content", "batch_style"}
 

@@ -74,6 +74,7 @@ def test_flat_features_have_finite_gradients(size):
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(jax.jit(jax.grad(total))(flat, flat)))
 
 
+@pytest.mark.slow
 def test_critic_and_network_each_learn_from_their_own_loss_alone():
     critic = nnx.eval_shape(lambda: Critic(nnx.Rngs(0)))
     rng = np.random.default_rng(0)

@@ -1,43 +1,59 @@
+import functools
 import shutil
+import sys
+from types import SimpleNamespace
 
 import jax
 import msgspec
 import numpy as np
 import pytest
 from etils import epath
-from helpers import PHOTOS, metrics
+from helpers import PAINTINGS, PHOTOS, difference, metrics
 from jax.sharding import Mesh
+from PIL import Image
+from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.record_writer import RecordWriter
 
 from stylemixer_jax import StyleMixerError
 from stylemixer_jax.cli import main
+from stylemixer_jax.cli import train as train_command
+from stylemixer_jax.media.reading import decode
 from stylemixer_jax.model.arrays import LEVELS
 from stylemixer_jax.storage import ASSETS
-from stylemixer_jax.training import loop
+from stylemixer_jax.training import loop, stopping
 from stylemixer_jax.training.config import Stage
 from stylemixer_jax.training.config_files import load_config
+from stylemixer_jax.training.data import sources
 from stylemixer_jax.training.data.batches import Loader
 from stylemixer_jax.training.data.crops import CropStream
 from stylemixer_jax.training.loop import train
+from stylemixer_jax.training.run import Run
 from stylemixer_jax.training.schedule import Span, fit_to_devices, spans
 from stylemixer_jax.training.start import starting_model
-from stylemixer_jax.training.update.objective import Objective
-from stylemixer_jax.training.update.optimizer import split_state
 from stylemixer_jax.training.update.step import make_step
-from stylemixer_jax.training.update.tutors import abstract_run
-from stylemixer_jax.training.workdir import record as workdir
+from stylemixer_jax.training.workdir import claim, reports, samples
 from stylemixer_jax.weights.folder import Description, load_model
-from stylemixer_jax.weights.tensors import abstract_tensors, network_from
+from stylemixer_jax.weights.tensors import network_from
 
 SMOKE = load_config("smoke")
 
 
+@functools.cache
+def thumbnail(path):
+    return decode(path, path.name).resize((96, 64))
+
+
 @pytest.fixture(scope="module", autouse=True)
-def one_compilation():
-    """Every run here takes the same step, which need not be traced again for each."""
+def one_compilation(unoptimized):
+    """Every run here takes the same step, which need not be traced again for each.
+
+    Nor need the same few pictures be decoded again for every crop.
+    """
     step = make_step(SMOKE, SMOKE.stages[0].losses, Mesh(np.array(jax.devices()), ("data",)))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(loop, "make_step", lambda *_: step)
-        yield
+        patch.setattr(sources, "decode", lambda path, *_: thumbnail(path))
+        yield step
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +109,7 @@ def test_an_added_stage_cannot_bring_a_critic(run):
         train(SMOKE.replace(stages=(*SMOKE.stages, added)), run)
 
 
+@pytest.mark.slow
 def test_a_teacher_needs_as_many_channels_as_its_student(begun, tmp_path):
     student = SMOKE.model.replace(encoder="slim", channels=32)
     with pytest.raises(StyleMixerError, match="fewer channels than the student"):
@@ -108,6 +125,122 @@ def test_a_model_without_checkpoints_is_not_overwritten(run):
 def test_a_time_limit_saves_and_stops(run):
     assert train(SMOKE, run, minutes=1e-6).step == 3
     assert (run / "checkpoints" / "3").is_dir()
+
+
+@pytest.mark.parametrize(
+    ("minutes", "steps"), [(1.8, range(8, 20)), (2.5, [20]), (3.3, range(25, 40))]
+)
+def test_a_run_is_over_by_its_time_limit(tmp_path, one_compilation, monkeypatch, minutes, steps):
+    """On a made-up clock, where compiling takes 40 s for a step and 30 s for a sheet."""
+    clock = SimpleNamespace(now=0)
+
+    def slowed(function, first, later):
+        durations = iter([first])
+
+        def call(*arguments):
+            clock.now += next(durations, later)
+            return function(*arguments)
+
+        return call
+
+    monkeypatch.setattr(stopping, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(loop, "make_step", lambda *_: slowed(one_compilation, 40, 2))
+    monkeypatch.setattr(loop, "Samples", slowed(samples.Samples, 30, 30))
+    monkeypatch.setattr(samples.Samples, "write", slowed(samples.Samples.write, 5, 5))
+    monkeypatch.setattr(Run, "save", slowed(lambda _: None, 8, 8))
+    config = SMOKE.replace(
+        stages=2 * (SMOKE.stages[0].replace(steps=20),),
+        runtime=SMOKE.runtime.replace(checkpoint_every=20),
+    )
+    assert train(config, tmp_path, minutes=minutes).step in steps
+    assert clock.now <= 60 * minutes
+
+
+def test_a_run_crosses_into_its_next_stage(tmp_path):
+    first = SMOKE.stages[0].replace(steps=2)
+    second = first.replace(learning_rate=0.001, final_rate_share=0)
+    assert train(SMOKE.replace(stages=(first, second)), tmp_path).pairs == 16
+    rates = [line["learning_rate"] for line in metrics(tmp_path)]
+    assert rates == pytest.approx([0.003, 0.003, 0.001, 0.0005])
+    assert {x.name for x in (tmp_path / "checkpoints").iterdir()} == {"2", "4"}
+
+
+def test_moved_pictures_resume_and_other_pictures_are_refused(run, tmp_path, caplog):
+    moved = shutil.copytree(PAINTINGS, tmp_path / "moved")
+    config = SMOKE.replace(style_dir=str(moved))
+    with caplog.at_level("INFO", "stylemixer_jax"):
+        assert train(config, run, steps=2).step == 2
+    assert "Nothing to train" in caplog.text and "Finished" not in caplog.text
+    shutil.copy(PHOTOS / "macaw.webp", moved / "the_harvest.jpg")
+    with pytest.raises(StyleMixerError, match=r"other pictures than those in .*moved"):
+        train(config, run, steps=2)
+
+
+def test_the_first_steps_are_logged_at_once_and_a_pipe_gets_no_bar(run, caplog, capsys):
+    config = SMOKE.replace(runtime=SMOKE.runtime.replace(log_every=50, checkpoint_every=50))
+    with caplog.at_level("INFO", "stylemixer_jax"):
+        train(config, run, steps=8)
+    assert [line["step"] for line in metrics(run)] == [1, 2, 3, 4, 6, 8]
+    assert "Step 3 of 8: loss" in caplog.text and "\r" not in capsys.readouterr().err
+
+
+def test_tensorboard_gets_the_losses_and_the_sheet(begun):
+    (file,) = (begun / "tensorboard").iterdir()
+    data, found = file.read_bytes(), {}
+    while data:  # A record is its length, a checksum, an event and another checksum.
+        end = 12 + int.from_bytes(data[:8], "little")
+        event, data = Event.FromString(data[12:end]), data[end + 4 :]
+        found |= {(x.tag, event.step): x for x in event.summary.value}
+    assert found["loss", 2].simple_value == pytest.approx(metrics(begun)[1]["loss"])
+    assert found["samples", 2].image.width == Image.open(begun / "samples" / "0000002.jpg").width
+
+
+def test_a_full_disk_under_tensorboard_ends_the_run_after_its_checkpoint(run, monkeypatch):
+    write = RecordWriter.write
+
+    def nearly_full(self, data):
+        if len(data) > 1000:
+            raise OSError("No space left on device")
+        write(self, data)
+
+    monkeypatch.setattr(RecordWriter, "write", nearly_full)
+    with pytest.raises(OSError, match="No space"):
+        train(SMOKE, run)
+    assert (run / "checkpoints" / "5").is_dir()
+
+
+def test_fine_tuning_shows_the_users_own_pictures_before_and_after(begun, tmp_path):
+    colors = {"content_dir": (200, 40, 40), "style_dir": (40, 40, 200)}
+    for name, color in colors.items():
+        (tmp_path / name).mkdir()
+        Image.new("RGB", (80, 64), color).save(tmp_path / name / "own.png")
+    start = shutil.copytree(begun / "model", tmp_path / "start")
+    config = SMOKE.replace(init_from=str(start), **{x: str(tmp_path / x) for x in colors})
+    train(config, tmp_path / "run", steps=1)
+    shutil.rmtree(start)
+    train(config, tmp_path / "run", steps=4)
+
+    def first_row(step):
+        sheet = np.asarray(Image.open(tmp_path / "run" / "samples" / f"{step:07d}.jpg"))
+        return [sheet[46:78, left : left + 32] for left in range(24, sheet.shape[1], 72)]
+
+    (*_, untrained), (photo, painting, before, after) = first_row(0), first_row(4)
+    assert difference([photo[0, 0], painting[0, 0]], list(colors.values())) < 3
+    assert difference(before, untrained) < 1 and difference(after, untrained) > 3
+
+
+def test_the_fine_tuning_config_continues_the_packaged_model_gently():
+    config, lean = load_config("finetune"), load_config("lean")
+    (stage,) = config.stages
+    assert (config.init_from, config.model) == ("lean", lean.model)
+    assert stage.losses.style and not config.needs_critic and not config.augment
+    assert stage.learning_rate <= lean.stages[-1].learning_rate
+
+
+def test_distillation_needs_a_student(run):
+    added = SMOKE.stages[0].replace(losses=SMOKE.stages[0].losses.replace(distillation=1))
+    with pytest.raises(StyleMixerError, match="for a model with the slim encoder"):
+        train(SMOKE.replace(stages=(*SMOKE.stages, added)), run)
 
 
 def test_fine_tuning_starts_from_the_model_and_leaves_its_encoder(begun, tmp_path):
@@ -159,8 +292,9 @@ def test_bad_files_are_named_counted_and_replaced(tmp_path, caplog):
 
 
 def test_on_a_bucket_the_newer_run_takes_over_and_logs_are_copied(run, monkeypatch):
-    monkeypatch.setattr(workdir, "is_remote", lambda _: True)
-    with workdir.claimed(epath.Path(run)) as check:
+    for module in (claim, reports):
+        monkeypatch.setattr(module, "is_remote", lambda _: True)
+    with claim.claimed(epath.Path(run)) as check:
         check()
         train(SMOKE, run, steps=3)
         with pytest.raises(StyleMixerError, match="taken over"):
@@ -168,7 +302,9 @@ def test_on_a_bucket_the_newer_run_takes_over_and_logs_are_copied(run, monkeypat
     assert [line["step"] for line in metrics(run)] == [1, 2, 3]
 
 
-@pytest.mark.parametrize(("scaling", "power"), [("mean", 1), ("rms", 2)])
+@pytest.mark.parametrize(
+    ("scaling", "power"), [pytest.param("mean", 1, marks=pytest.mark.slow), ("rms", 2)]
+)
 def test_the_encoder_is_scaled_to_one_on_photos(scaling, power):
     config = SMOKE.replace(model=SMOKE.model.replace(encoder_scaling=scaling))
     photos = Loader(config, 1, [0]).photos
@@ -185,6 +321,18 @@ def test_the_encoder_is_scaled_to_one_on_photos(scaling, power):
 def test_a_packaged_model_has_its_configs_architecture(name):
     stored = msgspec.json.decode((ASSETS / name / "model.json").read_bytes(), type=Description)
     assert stored.architecture == load_config(name).model
+
+
+def test_the_command_hides_only_what_a_failed_save_leaves_behind(monkeypatch, capsys):
+    class Faulty(str):
+        def __del__(self):
+            raise RuntimeError(self[:])
+
+    monkeypatch.setattr(sys, "unraisablehook", train_command._unless_abandoned)
+    for message in ("Event loop is closed", "Something else"):
+        Faulty(message)
+    shown = capsys.readouterr().err
+    assert "Something else" in shown and "Event loop" not in shown
 
 
 def test_the_papers_batch_is_fitted_to_eight_devices():
@@ -220,59 +368,6 @@ def test_a_cpu_takes_the_papers_batch_a_pair_at_a_time():
     whole = config.replace(runtime=config.runtime.replace(accumulation=1))
     parts, at_once = (first_batch(x).pairs.content[0] for x in (config, whole))
     np.testing.assert_array_equal(parts, at_once.swapaxes(0, 1))
-
-
-@pytest.mark.parametrize(
-    ("override", "terms"),
-    [
-        ({"model.fusion_levels": "relu4_1", "model.amplifier": "false"}, 4),
-        ({"model.patch_size": "1", "stages.0.losses.contextual": "0"}, 3),
-        ({"stages.0.losses.identity_pixels": "0", "stages.0.losses.content": "0"}, 2),
-    ],
-)
-def test_ablations_are_config_fields(override, terms):
-    config = load_config("smoke", override)
-
-    def loss(tensors, pairs):
-        network = network_from(config.model, tensors)
-        return Objective(network, pairs, config.stages[0].losses, config.contextual)()
-
-    pairs = jax.tree.map(lambda x: x[0, 0], first_batch(config).pairs)
-    assert len(jax.eval_shape(loss, abstract_tensors(config.model), pairs)[1]) == terms
-
-
-def test_bfloat16_gives_nearly_the_same_float32_losses(begun):
-    network = network_from(SMOKE.model, load_model(begun / "model").tensors)
-    pairs = jax.tree.map(lambda x: x[0, 0], first_batch(SMOKE).pairs)
-    loss = jax.jit(lambda *x: Objective(*x)(), static_argnums=(2, 3, 4))
-    full, half = (
-        loss(network, pairs, SMOKE.stages[0].losses, SMOKE.contextual, dtype)[0]
-        for dtype in ("float32", "bfloat16")
-    )
-    assert half.dtype == np.float32 and half != full and abs(half / full - 1) < 0.05
-
-
-@pytest.mark.parametrize("name", ["base", "lean"])
-def test_training_and_inference_lower_for_tpu_and_cuda(name):
-    data = {"content_dir": SMOKE.content_dir, "style_dir": SMOKE.style_dir}
-    config = load_config(name, data | {"runtime.precision": "bfloat16"})
-    config = config.replace(stages=config.stages[-1:])
-    tensors = abstract_run(config)
-    state, frozen = jax.eval_shape(lambda x: split_state(config, x), tensors)
-    step = make_step(config, config.stages[0].losses, Mesh(np.array(jax.devices()[:1]), ("data",)))
-    platforms = ("tpu", "cuda")
-    text = jax.export.export(step, platforms=platforms)(
-        state, frozen, first_batch(config), 1e-4
-    ).mlir_module()
-    convolutions = [line for line in text.splitlines() if "stablehlo.convolution" in line]
-    assert convolutions and all("bf16" in line and "f32" not in line for line in convolutions)
-
-    picture = jax.ShapeDtypeStruct((1, 100, 75, 3), np.float32)
-    stylize = jax.jit(lambda tensors, x: network_from(config.model, tensors)(x, x))
-    assert (
-        jax.export.export(stylize, platforms=platforms)(tensors, picture).out_avals[0].shape
-        == picture.shape
-    )
 
 
 @pytest.mark.parametrize(

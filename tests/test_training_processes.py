@@ -24,11 +24,11 @@ def train(workdir, *flags, **options):
     return start("train", "--config", "smoke", "--workdir", workdir, *flags, **options)
 
 
-def two_hosts(workdir, *flags):
+def two_hosts(workdirs, *flags):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     cluster = ("--coordinator_address", address, "--num_processes", 2)
-    return [train(workdir, *flags, *cluster, "--process_id", host) for host in range(2)]
+    return [train(x, *flags, *cluster, "--process_id", host) for host, x in enumerate(workdirs)]
 
 
 def wait_for_step(workdir, step, process):
@@ -87,7 +87,7 @@ def test_two_devices_give_the_same_losses_and_three_resume_them(undisturbed, tmp
 
 
 def test_two_hosts_give_the_same_losses_and_stop_together(undisturbed, tmp_path):
-    lead, other = two_hosts(tmp_path, "--steps", 10_000)
+    lead, other = two_hosts([tmp_path, tmp_path], "--steps", 10_000)
     try:
         wait_for_step(tmp_path, COMPARED, lead)
         other.terminate()
@@ -99,6 +99,15 @@ def test_two_hosts_give_the_same_losses_and_stop_together(undisturbed, tmp_path)
     assert checkpoints(tmp_path)[-1] == last < 10_000
     assert losses(tmp_path) == pytest.approx(losses(undisturbed), rel=1e-3)
     assert f"Resuming from step {last}" in finish(train(tmp_path, "--steps", last + 1))
+
+
+def test_hosts_that_do_not_share_the_work_directory_are_refused_at_once(tmp_path):
+    processes = two_hosts([tmp_path / "here", tmp_path / "there"])
+    try:
+        assert all("Give --workdir a gs:// path" in finish(x, 1) for x in processes)
+    finally:
+        [x.kill() for x in processes]
+    assert not list(tmp_path.glob("*/metrics.jsonl"))
 
 
 def test_a_second_run_is_refused_and_ctrl_c_saves(tmp_path):

@@ -12,13 +12,19 @@ from stylemixer_jax.model.encoder import Encoder
 from stylemixer_jax.storage import ASSETS
 from stylemixer_jax.training.config_files import load_config
 from stylemixer_jax.weights import hub
+from stylemixer_jax.weights.dinov2 import load_dino
 from stylemixer_jax.weights.folder import load_model
 from stylemixer_jax.weights.tensors import filled, tensors_of
-from stylemixer_jax.weights.vgg import load_vgg
+from stylemixer_jax.weights.vgg import REVISIONS, load_vgg
 
 # Torchvision's positions of VGG-19's convolutions up to relu5_1, and their widths.
 VGG19 = {0: 64, 2: 64, 5: 128, 7: 128, 10: 256, 12: 256, 14: 256, 16: 256}
 VGG19 |= {19: 512, 21: 512, 23: 512, 25: 512, 28: 512}
+
+
+def use_caches_in(folder, monkeypatch):
+    monkeypatch.setenv("STYLEMIXER_CACHE", str(folder))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder / "hub"))
 
 
 def test_vgg19_loads_from_a_file_in_timms_layout(tmp_path):
@@ -57,10 +63,13 @@ def test_vgg19_loads_from_a_file_in_timms_layout(tmp_path):
         load_vgg("vgg16", tmp_path / "vgg19.safetensors")
 
 
+@pytest.mark.slow
 def test_downloads_are_partial_verified_and_cached(tmp_path, monkeypatch):
     first_bias = load_vgg("vgg16")["encoder.blocks.0.0.bias"]
-    monkeypatch.setenv("STYLEMIXER_CACHE", str(tmp_path))
-    source = hub.Pretrained("timm/vgg16.tv_in1k", {"features.0.bias": (64,)}, "0" * 64)
+    use_caches_in(tmp_path, monkeypatch)
+    source = hub.Pretrained(
+        "timm/vgg16.tv_in1k", {"features.0.bias": (64,)}, "0" * 64, REVISIONS["vgg16"]
+    )
     with pytest.raises(StyleMixerError, match="checksum"):
         hub.load_pretrained(source)
     assert not list(tmp_path.iterdir())
@@ -76,11 +85,39 @@ def test_downloads_are_partial_verified_and_cached(tmp_path, monkeypatch):
     np.testing.assert_equal(hub.load_pretrained(source), {"features.0.bias": first_bias})
 
 
+@pytest.mark.parametrize("commit", ["a" * 40, "b" * 40])
+def test_a_copy_in_hugging_faces_cache_is_used_if_it_is_right(commit, tmp_path, monkeypatch):
+    use_caches_in(tmp_path, monkeypatch)
+    wanted, downloads = {"bias": np.float32([1, 2])}, []
+    source = hub.Pretrained("maker/model", {"bias": (2,)}, hub.digest(wanted), "a" * 40)
+    repository = tmp_path / "hub" / "models--maker--model"
+    (repository / "snapshots" / commit).mkdir(parents=True)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text("b" * 40)
+    monkeypatch.setattr(hub, "_download", lambda x: downloads.append(x) or wanted)
+    for bias, count in (([1, 2], 0), ([1, 3], 1)):
+        stored = {"bias": np.float32(bias), "other": np.ones(1)}
+        save_file(stored, repository / "snapshots" / commit / hub.FILENAME)
+        np.testing.assert_equal(hub.load_pretrained(source), wanted)
+        assert len(downloads) == count
+
+
+def test_a_download_asks_for_the_pinned_revision(tmp_path, monkeypatch):
+    def refuse(repository, filename, revision):
+        raise ConnectionError(f"asked for {revision}")
+
+    use_caches_in(tmp_path, monkeypatch)
+    monkeypatch.setattr("huggingface_hub.parse_safetensors_file_metadata", refuse)
+    for load in (lambda: load_vgg("vgg16"), load_dino):
+        with pytest.raises(StyleMixerError, match=r"asked for ([0-9a-f]{40}).*resolve/\1/"):
+            load()
+
+
 def test_offline_the_error_says_what_to_get_and_where_to_put_it(tmp_path, monkeypatch):
     def offline(source):
         raise ConnectionError("no route")
 
-    monkeypatch.setenv("STYLEMIXER_CACHE", str(tmp_path))
+    use_caches_in(tmp_path, monkeypatch)
     monkeypatch.setattr(hub, "_download", offline)
     with pytest.raises(StyleMixerError) as error:
         load_vgg("vgg19")
@@ -117,6 +154,7 @@ def test_a_bad_model_folder_is_named_with_its_fault(toy_folder, tmp_path, damage
         load_model(folder)
 
 
+@pytest.mark.slow
 def test_the_packaged_model_is_small_and_made_by_its_config():
     weights = ASSETS / "lean" / "weights.safetensors"
     assert weights.stat().st_size < 15e6

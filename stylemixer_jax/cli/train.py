@@ -2,14 +2,12 @@
 
 import logging
 import sys
+import time
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 from stylemixer_jax.cli.parser import Parser
-from stylemixer_jax.training import hosts
-from stylemixer_jax.training.config_files import load_config
-from stylemixer_jax.training.loop import train
 
 # Config fields that have a flag of their own.
 SHORTCUTS = {
@@ -21,6 +19,7 @@ SHORTCUTS = {
 
 
 def main(arguments: Sequence[str]) -> int:
+    began = time.monotonic()
     parser = Parser("stylemixer train", __doc__)
     parser.add_argument(
         "--config", required=True, help="a file, or base, lean, tiny, finetune or smoke"
@@ -32,14 +31,19 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--workdir", help="a folder or gs:// path (default: runs/<config name>)")
     parser.add_argument("--steps", type=int, help="the step to end at, counted over all stages")
     parser.add_argument("--minutes", type=float, help="save and stop by then")
-    cluster = parser.add_argument_group("several hosts (automatic on TPU pods and under srun)")
-    cluster.add_argument("--coordinator_address", metavar="HOST:PORT")
-    cluster.add_argument("--num_processes", type=int)
-    cluster.add_argument("--process_id", type=int)
+    several = parser.add_argument_group("several hosts (automatic on TPU pods and under srun)")
+    several.add_argument("--coordinator_address", metavar="HOST:PORT")
+    several.add_argument("--num_processes", type=int)
+    several.add_argument("--process_id", type=int)
     flags = parser.parse_args(arguments)
     for name in ("steps", "minutes"):
         if getattr(flags, name) is not None and not getattr(flags, name) > 0:
             parser.error(f"--{name} must be above 0")
+
+    # Importing these takes seconds, which count towards --minutes.
+    from stylemixer_jax.training import cluster, hosts
+    from stylemixer_jax.training.config_files import load_config
+    from stylemixer_jax.training.loop import train
 
     overrides = {
         name.removeprefix("config."): value
@@ -48,10 +52,11 @@ def main(arguments: Sequence[str]) -> int:
     }
     config = load_config(flags.config, overrides)
     _quiet_failed_saves()
-    hosts.connect(flags.coordinator_address, flags.num_processes, flags.process_id)
+    cluster.connect(flags.coordinator_address, flags.num_processes, flags.process_id)
     if not hosts.is_lead():
         logging.getLogger("stylemixer_jax").setLevel(logging.WARNING)
-    train(config, flags.workdir or f"runs/{Path(flags.config).stem}", flags.steps, flags.minutes)
+    minutes = flags.minutes and flags.minutes - (time.monotonic() - began) / 60
+    train(config, flags.workdir or f"runs/{Path(flags.config).stem}", flags.steps, minutes)
     return 0
 
 
@@ -60,4 +65,10 @@ def _quiet_failed_saves() -> None:
     for name in ("absl", "asyncio", "concurrent.futures"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
-    sys.unraisablehook = lambda _: None
+    sys.unraisablehook = _unless_abandoned
+
+
+def _unless_abandoned(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Writes that end after Orbax has given up find their event loop gone."""
+    if str(unraisable.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(unraisable)

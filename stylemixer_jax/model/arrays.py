@@ -21,4 +21,7 @@ IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
 
 def fastest_dtype(device: jax.Device) -> str:
     """For maps. Weights, statistics and losses are float32 everywhere."""
-    return "float32" if device.platform == "cpu" else "bfloat16"
+    # NVIDIA's GPUs before generation 8, such as the T4, have no bfloat16 and would emulate it.
+    generation = getattr(device, "compute_capability", "").partition(".")[0]
+    is_old = generation.isdigit() and int(generation) < 8
+    return "float32" if device.platform == "cpu" or is_old else "bfloat16"

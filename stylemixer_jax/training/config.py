@@ -97,7 +97,7 @@ class Runtime(Settings, frozen=True):
     # Splits each device's batch into this many parts, to fit in memory. By default an accelerator
     # takes it whole, and a CPU in parts that suit its cache.
     accumulation: Count | None = None
-    # "auto" is bfloat16 on accelerators and float32 on the CPU.
+    # "auto" is bfloat16 on accelerators that have it, and otherwise float32.
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     # Threads that decode pictures on each host. The default is one per core, up to 32.
     loader_threads: Count | None = None

@@ -12,11 +12,18 @@ from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.training import hosts
 from stylemixer_jax.training.config import TrainConfig
 from stylemixer_jax.training.data.batches import Loader
+from stylemixer_jax.training.data.sources import fingerprint
 from stylemixer_jax.training.start import load_teacher, starting_model
 from stylemixer_jax.training.update.optimizer import split_state
 from stylemixer_jax.training.update.tutors import abstract_run, initial_tutors
-from stylemixer_jax.training.workdir import record as work
 from stylemixer_jax.training.workdir.checkpoints import Checkpoint, Checkpoints, Progress
+from stylemixer_jax.training.workdir.claim import claimed, is_remote
+from stylemixer_jax.training.workdir.record import (
+    Record,
+    check_continues,
+    read_record,
+    write_record,
+)
 from stylemixer_jax.weights.folder import SavedModel, save_model
 from stylemixer_jax.weights.tensors import shapes_of
 
@@ -29,27 +36,29 @@ class Run:
     def __init__(
         self, config: TrainConfig, workdir: epath.Path, stack: contextlib.ExitStack
     ) -> None:
-        self.workdir = workdir = workdir if work.is_remote(workdir) else workdir.resolve()
         self.mesh = Mesh(np.array(jax.devices()), ("data",))
         self._replicated = jax.NamedSharding(self.mesh, PartitionSpec())
         local = [i for i, device in enumerate(jax.devices()) if device in jax.local_devices()]
         with hosts.together():
             self.loader = Loader(config, self.mesh.size, local)
-            if hosts.is_lead():
-                self._check_claim = stack.enter_context(work.claimed(workdir))
+            sources = self.loader.photos, self.loader.paintings
+            fingerprints = [fingerprint(source) for source in sources]
+        self._check_claim = stack.enter_context(claimed(workdir))
+        self.workdir = workdir = workdir if is_remote(workdir) else workdir.resolve()
         self._checkpoints = Checkpoints(workdir)
 
         if config.init_from:  # A trained model has no use for the autoencoder's warm-up.
             stages = tuple(x for x in config.stages if x.losses.weights)
             config = config.replace(stages=stages or config.stages)
-        asked = work.Record(
-            config, self.mesh.size, len(self.loader.photos), len(self.loader.paintings)
-        )
+        asked = Record(config, self.mesh.size, len(sources[0]), len(sources[1]), *fingerprints)
         start = self._begin if self._checkpoints.latest_step is None else self._resume
         self.record, (self.state, self.frozen, self.progress) = start(asked)
+        distills = any(stage.losses.distillation for stage in config.stages)
+        if distills and not self.record.teacher:
+            raise StyleMixerError("the distillation loss is for a model with the slim encoder")
         with hosts.together():
             if hosts.is_lead():
-                work.write_record(workdir, self.record)
+                write_record(workdir, self.record)
 
     def model(self) -> SavedModel:
         config, held = self.record.config.model, self.state.params | self.frozen
@@ -58,16 +67,14 @@ class Run:
 
     def save(self) -> None:
         """The checkpoint, then `model/`."""
-        with hosts.together():
-            if hosts.is_lead():
-                self._check_claim()
+        self._check_claim()
         if self.progress.step != self._checkpoints.latest_step:
             self._checkpoints.save(Checkpoint(self.state, self.frozen, self.progress))
         with hosts.together():
             if hosts.is_lead():
                 save_model(self.model(), self.workdir / "model")
 
-    def _begin(self, asked: work.Record) -> tuple[work.Record, Checkpoint]:
+    def _begin(self, asked: Record) -> tuple[Record, Checkpoint]:
         with hosts.together():
             if (self.workdir / "model").exists():
                 raise StyleMixerError(
@@ -90,15 +97,18 @@ class Run:
         )
         return record, Checkpoint(state, frozen, Progress())
 
-    def _resume(self, asked: work.Record) -> tuple[work.Record, Checkpoint]:
-        stored = work.read_record(self.workdir)
-        layers = stored.config.optimizer.adam_layers
-        config = asked.config.replace(optimizer=asked.config.optimizer.replace(adam_layers=layers))
-        if config.init_from:
-            config = config.replace(model=stored.config.model)
-        work.check_continues(stored, asked.replace(config=config), self.workdir)
+    def _resume(self, asked: Record) -> tuple[Record, Checkpoint]:
+        with hosts.together():
+            stored, config = read_record(self.workdir), asked.config
+            layers = stored.config.optimizer.adam_layers
+            config = config.replace(optimizer=config.optimizer.replace(adam_layers=layers))
+            if config.init_from:
+                config = config.replace(model=stored.config.model)
+            asked = asked.replace(config=config)
+            check_continues(stored, asked, self.workdir)
         tensors = abstract_run(config, stored.teacher)
         state, frozen = jax.eval_shape(lambda x: split_state(config, x), tensors)
         checkpoint = self._checkpoints.restore(state, frozen, self._replicated)
         log.info("Resuming from step %d", checkpoint.progress.step)
-        return stored.replace(config=config), checkpoint
+        kept = {x: getattr(stored, x) for x in ("devices", "encoder_from_hub", "teacher")}
+        return asked.replace(**kept), checkpoint

@@ -38,8 +38,6 @@ def starting_model(config: TrainConfig, photos: Source) -> SavedModel:
 def load_teacher(config: TrainConfig, photos: Source) -> SavedModel | None:
     """The teacher, with the student's basis among its tensors."""
     if not config.model.is_distilled:
-        if any(stage.losses.distillation for stage in config.stages):
-            raise StyleMixerError("the distillation loss is for a model with the slim encoder")
         return None
     teacher = load_model(config.teacher, config.encoder_weights)
     if teacher.config.is_distilled:

@@ -5,30 +5,49 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Literal
+
+Task = Literal["first step", "step", "save", "sheet"]
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT)
-# Left for the last step and the last save, so that the run is over by its time limit.
-RESERVE_SECONDS = 10
+# What a save is taken to need until one has been timed.
+SAVE_SECONDS = 10
 
 
-@contextlib.contextmanager
-def stop_requests(minutes: float | None) -> Iterator[Callable[[], bool]]:
-    """Yields a function that says whether to stop. A second Ctrl-C interrupts at once."""
-    seconds = math.inf if minutes is None else 60 * minutes
-    deadline = time.monotonic() + seconds - min(RESERVE_SECONDS, seconds / 10)
-    asked = threading.Event()
+class Deadline:
+    """Times what a run does, so that it can begin to stop early enough."""
 
-    def handle(number: int, _: object) -> None:
-        if asked.is_set() and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        asked.set()
+    def __init__(self, minutes: float | None) -> None:
+        self._end = time.monotonic() + (math.inf if minutes is None else 60 * minutes)
+        self._seconds: dict[Task, float] = {"save": SAVE_SECONDS}
+        self._asked = threading.Event()
 
-    # Only the main thread may handle signals.
-    handled = SIGNALS if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, handle) for number in handled}
-    try:
-        yield lambda: asked.is_set() or time.monotonic() > deadline
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    def allows(self, *tasks: Task) -> bool:
+        """Whether there is time for these, if each takes as long as it last did."""
+        needed = sum(self._seconds.get(task, 0) for task in tasks)
+        return not self._asked.is_set() and time.monotonic() + needed < self._end
+
+    @contextlib.contextmanager
+    def timing(self, task: Task) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self._seconds[task] = time.monotonic() - began
+
+    @contextlib.contextmanager
+    def hearing_signals(self) -> Iterator[None]:
+        """A second Ctrl-C interrupts at once."""
+
+        def handle(number: int, _: object) -> None:
+            if self._asked.is_set() and number == signal.SIGINT:
+                raise KeyboardInterrupt
+            self._asked.set()
+
+        # Only the main thread may handle signals.
+        handled = SIGNALS if threading.current_thread() is threading.main_thread() else ()
+        previous = {number: signal.signal(number, handle) for number in handled}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)

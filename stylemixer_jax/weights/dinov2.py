@@ -8,6 +8,7 @@ from stylemixer_jax.weights.hub import Pretrained, load_pretrained
 from stylemixer_jax.weights.tensors import Tensors, filled, from_torch_layout, tensors_of
 
 REPOSITORY = "facebook/dinov2-small"
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 DIGEST = "f1e54e2cae22243d1577b35c15bfda6e1f1603071ef19de6d96cf7844e417f2c"
 
 # Our names and theirs, part by part.
@@ -48,7 +49,7 @@ def load_dino() -> Dino:
         count, *each = shape if name.startswith("blocks.") else (1, *shape)
         sources[name] = [pattern.format(block) for block in range(count)]
         shapes |= dict.fromkeys(sources[name], special.get(name, tuple(each[::-1])))
-    theirs = load_pretrained(Pretrained(REPOSITORY, shapes, DIGEST))
+    theirs = load_pretrained(Pretrained(REPOSITORY, shapes, DIGEST, REVISION))
 
     tensors: Tensors = {}
     for name, shape in ours.items():

@@ -12,6 +12,7 @@ from stylemixer_jax.weights.tensors import Tensors, from_torch_layout
 
 REPOSITORIES = {"vgg19": "timm/vgg19.tv_in1k", "vgg16": "timm/vgg16.tv_in1k"}
 DIGESTS = {"vgg16": "8d22972a08dfdca0f4d728d87cf81e7eecb0aac620d01c94267e40033b6181a1"}
+REVISIONS = {"vgg19": "main", "vgg16": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"}
 INPUT_SCALING = {
     "encoder.input.kernel": np.diag(1 / IMAGENET_STD)[None, None],
     "encoder.input.bias": -IMAGENET_MEAN / IMAGENET_STD,
@@ -33,7 +34,8 @@ def load_vgg(name: EncoderName, file: str | Path | None = None) -> Tensors:
         position += 1  # and pooling each block.
 
     if file is None:
-        tensors = load_pretrained(Pretrained(REPOSITORIES[name], shapes, DIGESTS.get(name)))
+        source = Pretrained(REPOSITORIES[name], shapes, DIGESTS.get(name), REVISIONS[name])
+        tensors = load_pretrained(source)
     else:
         tensors = read_tensors(Path(file), shapes)
     return {names[theirs]: from_torch_layout(x) for theirs, x in tensors.items()} | INPUT_SCALING

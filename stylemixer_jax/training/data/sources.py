@@ -1,5 +1,7 @@
 """Collections of encoded pictures that can be read in any order: folders and TFDS data sets."""
 
+import contextlib
+import hashlib
 import io
 from pathlib import Path
 from typing import Protocol
@@ -16,6 +18,9 @@ WHERE_TO_GET_DATA = (
     " (https://www.kaggle.com/c/painter-by-numbers/data); name their folders with --content_dir"
     " and --style_dir. To try training without data, use --config smoke"
 )
+# A fingerprint covers the first megabyte of this many pictures: all of a small collection, and so
+# few of a large one that a file can be repaired in the middle of a run.
+FINGERPRINTED = 64
 
 
 class Source(Protocol):
@@ -24,9 +29,20 @@ class Source(Protocol):
     def read(self, index: int, short_side: int) -> Image.Image:
         """The picture, perhaps reduced towards `short_side`. Raises `StyleMixerError` if bad."""
 
+    def head(self, index: int, count: int) -> bytes:
+        """The file's first `count` bytes."""
+
 
 def open_source(location: str) -> Source:
     return TfdsSource(location) if location.startswith(TFDS_PREFIX) else FolderSource(location)
+
+
+def fingerprint(source: Source) -> str:
+    digests = []
+    for index in {i * len(source) // FINGERPRINTED for i in range(FINGERPRINTED)}:
+        with contextlib.suppress(OSError):  # A bad file is named when training comes to it.
+            digests.append(hashlib.sha256(source.head(index, 2**20)).digest())
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
 
 
 class FolderSource:
@@ -41,6 +57,10 @@ class FolderSource:
 
     def read(self, index: int, short_side: int) -> Image.Image:
         return decode(Path(self._paths[index]), self._paths[index], short_side)
+
+    def head(self, index: int, count: int) -> bytes:
+        with open(self._paths[index], "rb") as file:
+            return file.read(count)
 
 
 class TfdsSource:
@@ -70,3 +90,6 @@ class TfdsSource:
     def read(self, index: int, short_side: int) -> Image.Image:
         encoded = io.BytesIO(self._records[index]["image"])
         return decode(encoded, f"{self._location}, record {index}", short_side)
+
+    def head(self, index: int, count: int) -> bytes:
+        return self._records[index]["image"][:count]

@@ -69,8 +69,11 @@ def make_step(
         state: TrainState, frozen: Tensors, batch: Batch, rate: Float[Array, ""]
     ) -> tuple[TrainState, Measurements]:
         grads, measured = mean_gradient(state.params, frozen, batch)
-        directions, optimizer_state = optimizer.update(grads, state.optimizer, state.params)
-        params = jax.tree.map(lambda x, direction: x - rate * direction, state.params, directions)
+        # What the stage does not use, such as an idle critic, neither decays nor moves.
+        used = {name: x.any() for name, x in grads.items()}
+        decaying = {name: used[name] * x for name, x in state.params.items()}
+        directions, optimizer_state = optimizer.update(grads, state.optimizer, decaying)
+        params = {k: x - rate * used[k] * directions[k] for k, x in state.params.items()}
         norm = optax.tree.norm(grads)
         finite = jnp.isfinite(measured["loss"] + norm + optax.tree.norm(params))
         state = optax.tree.where(finite, TrainState(params, optimizer_state), state)

@@ -1,11 +1,8 @@
-"""A work directory's lock, and its record of the run that it belongs to."""
+"""A work directory's record of the run that it belongs to."""
 
-import contextlib
-import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-import filelock
 import msgspec
 from etils import epath
 
@@ -15,8 +12,9 @@ from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.schema import Count, Settings
 from stylemixer_jax.storage import replacing
 from stylemixer_jax.training.config import TrainConfig
+from stylemixer_jax.training.workdir import migration
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
 # These say where and how fast a run goes, not what it learns.
 MAY_CHANGE = ("runtime", "content_dir", "style_dir", "encoder_weights")
@@ -29,46 +27,30 @@ class Record(Settings, frozen=True):
     # The order of the data depends on these.
     photos: Count
     paintings: Count
+    # These tell the same pictures in another place from other pictures.
+    photos_fingerprint: str | None = None
+    paintings_fingerprint: str | None = None
     encoder_from_hub: bool = False
     teacher: ModelConfig | None = None
     format_version: int = FORMAT_VERSION
 
 
-@contextlib.contextmanager
-def claimed(workdir: epath.Path) -> Iterator[Callable[[], None]]:
-    """Keeps runs from sharing `workdir`. Yields a check to make before writing to it.
-
-    On a disk the second run is refused, by a lock that the system releases however the first
-    ends. Buckets have no such lock, so there the newest run takes over and the older one stops.
-    """
-    workdir.mkdir(parents=True, exist_ok=True)
-    with contextlib.ExitStack() as stack:
-        if not is_remote(workdir):
-            try:
-                stack.enter_context(filelock.FileLock(workdir / ".lock").acquire(blocking=False))
-            except filelock.Timeout:
-                raise StyleMixerError(f"{workdir}: another run is using this directory") from None
-        owner, token = workdir / ".owner", uuid.uuid4().hex
-        owner.write_text(token)
-
-        def check() -> None:
-            if owner.read_text() != token:
-                raise StyleMixerError(f"{workdir}: another run has taken over this directory")
-
-        yield check
-
-
-def is_remote(workdir: epath.Path) -> bool:
-    return "://" in str(workdir)
-
-
 def read_record(workdir: epath.Path) -> Record:
     try:
-        return msgspec.json.decode((workdir / RECORD).read_bytes(), type=Record)
+        record = msgspec.json.decode((workdir / RECORD).read_bytes(), type=Record)
     except (OSError, msgspec.DecodeError) as error:
         raise StyleMixerError(
             f"{workdir / RECORD}: damaged, or from a newer release ({error})"
         ) from error
+    if record.format_version > 1:
+        return record
+    config = record.config
+    return record.replace(
+        config=config.replace(optimizer=migration.optimizer_of(config)),
+        photos_fingerprint=migration.fingerprint_at(config.content_dir, record.photos),
+        paintings_fingerprint=migration.fingerprint_at(config.style_dir, record.paintings),
+        format_version=FORMAT_VERSION,
+    )
 
 
 def write_record(workdir: epath.Path, record: Record) -> None:
@@ -85,9 +67,16 @@ def check_continues(stored: Record, asked: Record, workdir: epath.Path) -> None:
         for name in old | new
         if old.get(name) != new.get(name)
     ]
+    for location, then, now in (
+        (asked.config.content_dir, stored.photos_fingerprint, asked.photos_fingerprint),
+        (asked.config.style_dir, stored.paintings_fingerprint, asked.paintings_fingerprint),
+    ):
+        if then not in (None, now):
+            differences.append(f"it was trained on other pictures than those in {location}")
     if differences:
         raise StyleMixerError(
-            f"{workdir} holds a different run: {'; '.join(differences)}. Choose another --workdir"
+            f"{workdir} holds a different run: {'; '.join(differences)}. Choose another --workdir;"
+            " --init_from can start from this one's model"
         )
 
 
