@@ -59,7 +59,9 @@ def read_map(source: PictureLike, count: int) -> Int[np.ndarray, "height width"]
 
 def is_marked_as_map(source: PictureLike) -> bool:
     """By the palette that `map_picture` gave it, or by negative numbers, which no mask has."""
-    return np.min(source) < 0 if is_signed_array(source) else _saved_indices(source) is not None
+    if is_signed_array(source):
+        return bool((np.asarray(source) < 0).any())
+    return _saved_indices(source) is not None
 
 
 def indices_by_color(picture: Image.Image, count: int) -> Int[np.ndarray, "height width"] | None:
