@@ -202,7 +202,7 @@ def test_an_animation_keeps_its_frames_times_and_transparency(tmp_path, source, 
         frame.paste("orange", (16 * index, 0, 16 * index + 16, 16))
     source, target, times = tmp_path / f"in{source}", tmp_path / f"out{target}", [100, 50, 300]
     options = {"duration": times, "loop": 0, "disposal": 2 if source.suffix == ".gif" else 0}
-    frames[0].save(source, save_all=True, append_images=frames[1:], **options)
+    frames[0].save(source, save_all=True, append_images=frames[1:], kmax=1, **options)
     assert count_frames(source) == (3, source.suffix)
     transform_animation(source, target, lambda frames: map(ImageOps.mirror, frames))
     with Image.open(target) as result:

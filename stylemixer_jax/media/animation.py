@@ -53,4 +53,7 @@ def transform_animation(source: Path, target: Path, transform: Transform) -> Non
             del options["loop"]
         if is_clear:
             options["disposal"] = GIF_RESTORE_BACKGROUND
+    elif is_clear:
+        # Whole frames: if libwebp can crop them to opaque parts, it marks the file as opaque.
+        options["kmax"] = 1
     write_picture(painted[0], target, save_all=True, append_images=painted[1:], **options)
