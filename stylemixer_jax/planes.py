@@ -12,7 +12,11 @@ from stylemixer_jax.model.encoding import STRIDE
 # Width and height, as in PIL.
 Size: TypeAlias = tuple[int, int]
 Plane: TypeAlias = Float[np.ndarray, "height width"]
+Layers: TypeAlias = Float[np.ndarray, "height width channels"]
 Pixels: TypeAlias = UInt8[np.ndarray, "height width 3"]
+
+# Each new shape is compiled, so sizes are rounded up to multiples of this.
+SHAPE_STEP = 64
 
 
 def to_pixels(levels: ArrayLike) -> UInt8[np.ndarray, "..."]:
@@ -25,6 +29,16 @@ def resized(
     method: Image.Resampling = Image.Resampling.BILINEAR,
 ) -> Float[np.ndarray, "new_height new_width"]:
     return np.asarray(Image.fromarray(np.asarray(plane, np.float32)).resize(size, method))
+
+
+def resized_layers(
+    layers: Layers, size: Size, method: Image.Resampling = Image.Resampling.BILINEAR
+) -> Layers:
+    return np.dstack([resized(x, size, method) for x in np.moveaxis(layers, 2, 0)])
+
+
+def rounded_up(size: Size) -> Size:
+    return size[0] + -size[0] % SHAPE_STEP, size[1] + -size[1] % SHAPE_STEP
 
 
 def to_grid(plane: Plane) -> Float[np.ndarray, "rows columns"]:

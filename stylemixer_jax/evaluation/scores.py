@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from flax import nnx
 from jaxtyping import Array, Float
 from PIL import Image
 from scipy import ndimage
@@ -13,8 +12,7 @@ from stylemixer_jax.model.arrays import LEVELS, Images
 from stylemixer_jax.model.encoder import Encoder
 from stylemixer_jax.pipeline.sizes import framed
 from stylemixer_jax.planes import Size
-from stylemixer_jax.weights.tensors import filled, tensors_of
-from stylemixer_jax.weights.vgg import load_vgg
+from stylemixer_jax.weights.vgg import published_vgg16
 
 SHORT_SIDE = 384
 
@@ -41,10 +39,7 @@ class Profile(NamedTuple):
 
 class Judge:
     def __init__(self) -> None:
-        abstract = nnx.eval_shape(lambda: Encoder("vgg16", nnx.Rngs(0)))
-        unscaled = {name: np.ones(x.shape, np.float32) for name, x in tensors_of(abstract).items()}
-        published = {name.removeprefix("encoder."): x for name, x in load_vgg("vgg16").items()}
-        self._encoder = jax.device_put(filled(abstract, unscaled | published))
+        self._encoder = jax.device_put(published_vgg16())
 
     def profile(self, picture: Image.Image, size: Size | None = None) -> Profile:
         picture = picture.convert("RGB")

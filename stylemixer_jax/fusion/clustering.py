@@ -13,7 +13,6 @@ from stylemixer_jax.fusion.kmeans import kmeans, squared_distances
 
 # K-means runs from this many seedings and keeps the tightest, so that the seed matters little.
 RESTARTS = 8
-PAPER_CLUSTERS = 6
 
 
 class Clustering(NamedTuple):
@@ -28,11 +27,6 @@ class Clustering(NamedTuple):
     ) -> Float[np.ndarray, "clusters rows columns"]:
         points = region_points(parts, valid, self.loc_weight)
         return np.asarray(region_distances(points, valid, self.clusters, self.seed))
-
-
-def default_clusters(styles: int) -> int:
-    """More regions for more paintings would only cut the same surfaces finer."""
-    return PAPER_CLUSTERS
 
 
 @functools.partial(jax.jit, static_argnames="clusters")

@@ -52,6 +52,12 @@ class Conv(nnx.Module):
         y = jax.lax.platform_dependent(padded, kernel, cpu=on_cpu, default=_direct)
         return x._replace(values=y + bias)
 
+    def plainly(self, x: Framed) -> Framed:
+        """The same, for work that is done once: on a CPU it is slower, but compiles far sooner."""
+        return x._replace(
+            values=_direct(x.padded(1), self.kernel[...], "SAME")[:, 1:-1, 1:-1] + self.bias[...]
+        )
+
     def tune_for_cpu(self) -> None:
         """Transforms the kernel once. It must not change afterwards."""
         self.transformed = nnx.data(convolution.transformed(self.kernel[...]))
@@ -66,6 +72,6 @@ def _parameters(
     return nnx.Param(kernel), nnx.Param(bias)
 
 
-def _direct(padded: Maps, kernel: convolution.Kernel) -> Maps:
+def _direct(padded: Maps, kernel: convolution.Kernel, padding: str = "VALID") -> Maps:
     layout = ("NHWC", "HWIO", "NHWC")
-    return jax.lax.conv_general_dilated(padded, kernel, (1, 1), "VALID", dimension_numbers=layout)
+    return jax.lax.conv_general_dilated(padded, kernel, (1, 1), padding, dimension_numbers=layout)

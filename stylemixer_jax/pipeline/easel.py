@@ -4,8 +4,10 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Protocol
 
+from PIL import Image
+
 from stylemixer_jax.fusion.attention_matcher import AttentionMatcher
-from stylemixer_jax.fusion.clustering import Clustering, default_clusters
+from stylemixer_jax.fusion.clustering import Clustering
 from stylemixer_jax.fusion.matcher import Matcher
 from stylemixer_jax.fusion.semantic_matcher import SemanticMatcher, Tokens
 from stylemixer_jax.model.arrays import Maps, Planes
@@ -14,14 +16,13 @@ from stylemixer_jax.pipeline.engine import Engine
 from stylemixer_jax.pipeline.kept import Kept
 from stylemixer_jax.pipeline.marks import Mark
 from stylemixer_jax.pipeline.masks import Masks
-from stylemixer_jax.pipeline.options import Options, check_style_count
+from stylemixer_jax.pipeline.options import PAPER_CLUSTERS, Options, check_style_count
 from stylemixer_jax.pipeline.pictures import Photo, Prepared, Style
 from stylemixer_jax.pipeline.result import Result
-from stylemixer_jax.pipeline.sizes import border_size
-from stylemixer_jax.pipeline.stages import assign, encode, outline, render
+from stylemixer_jax.pipeline.sizes import border_size, reduced
+from stylemixer_jax.pipeline.stages import assign, encode, finish, outline, render
 from stylemixer_jax.pipeline.stages.assign import Assignment
-from stylemixer_jax.pipeline.stages.finish import enlarge, finish
-from stylemixer_jax.planes import Pixels
+from stylemixer_jax.planes import Pixels, Size
 
 # Masks that leave less than this of every pixel need no matcher for the rest.
 NEGLIGIBLE = 0.01
@@ -51,23 +52,31 @@ class Easel:
         self._kept = Kept()
         self._kept_for: dict[Prepared, Kept] = {}
 
-    def paint(self, steadying: Steadying | None = None, full_size: bool = True) -> Result:
-        """The whole flow. Pictures are encoded when a stage first asks for them."""
+    def paint(self, steadying: Steadying | None = None, side: int = 0) -> Result:
+        """The whole flow. `side` limits the result's shorter side, for a preview.
+
+        Pictures are encoded when a stage first asks for them.
+        """
         photo, options = self.photo, self.options
         check_style_count(len(self.styles), options)
         self._kept_for = {x: self._kept_for.get(x) or Kept() for x in (photo, *self.styles)}
-
         masks = self.masks and self._kept(Masks.fitted, self.masks, photo.upright_size, photo.crop)
+        target = photo.kept(reduced, photo.picture, side) if side else photo.picture
+
         matcher = self._match(masks)
         assignment = self._assign(matcher, masks)
         if steadying:
             assignment = steadying.assignment(assignment)
-        painted = self._render(assignment)
-        if steadying:
-            painted = steadying.paint(painted)
-        target = photo.picture if full_size else photo.picture.resize(photo.canvas.size)
-        enlarged = enlarge(painted, photo.canvas, target, assignment.mean(self._alphas))
-        image = finish(enlarged, target, assignment.untouched, options.preserve_color)
+        strength, untouched = assignment.mean(self._alphas), assignment.untouched
+        if options.refines and strength.any():
+            draft = self._render(assignment, (1.0,) * len(self.styles))
+            image = finish.weaken(self._refine(draft, assignment, target.size), target, strength)
+        else:
+            painted = self._render(assignment, self._alphas)
+            if steadying:
+                painted = steadying.paint(painted)
+            image = finish.sharpen(painted, photo.canvas, target, strength)
+        image = finish.finish(image, target, untouched, options.preserve_color)
         return Result(image, photo, self.styles, assignment, matcher)
 
     def _match(self, masks: Masks | None) -> Matcher | None:
@@ -96,7 +105,7 @@ class Easel:
         elif options.fusion == "discrete":
             assignment = self._kept(assign.by_position, matcher)
         else:
-            clusters = options.clusters or default_clusters(count)
+            clusters = options.clusters or PAPER_CLUSTERS
             clustering = Clustering(clusters, options.loc_weight, options.seed)
             assignment = self._kept(assign.by_region, matcher, clustering)
         if masks:
@@ -113,10 +122,10 @@ class Easel:
             assignment = self._kept(assign.without, assignment, [x == 0 for x in self._alphas])
         return assignment
 
-    def _render(self, assignment: Assignment) -> Pixels:
+    def _render(self, assignment: Assignment, strengths: tuple[float, ...]) -> Pixels:
         photo, weights = self.photo, list(assignment.weights.values())
         styles = [self.styles[index] for index in assignment.weights]
-        alphas = [self._alphas[index] for index in assignment.weights]
+        alphas = [strengths[index] for index in assignment.weights]
         if not any(alphas):
             return photo.pixels
         onto = self.engine, self._encoding(photo), photo.canvas.size
@@ -134,8 +143,23 @@ class Easel:
             painted = self._kept(render.decode, *onto, joined, None, 1.0)
         if own is None:
             return painted
-        strength = self._kept(Assignment.mean, assignment, self._alphas)
+        strength = self._kept(Assignment.mean, assignment, strengths)
         return self._kept(render.fade, painted, photo.pixels, layer(photo, 1), strength)
+
+    def _refine(self, draft: Pixels, assignment: Assignment, size: Size) -> Image.Image:
+        """Real brushwork at full strength, enlarged to `size` with the paintings' own paint."""
+        from stylemixer_jax.pipeline.stages import refine  # SciPy is slow to import.
+
+        photo, quality, seed = self.photo, self.options.quality, self.options.seed
+        styles, weights = (
+            [self.styles[x] for x in assignment.weights],
+            [*assignment.weights.values()],
+        )
+        tokens = [self._tokens(x) for x in (photo, *styles)]
+        refined = self._kept(
+            refine.refine, self.engine, draft, photo, styles, tokens, weights, quality, seed
+        )
+        return refine.enlarge(refined, photo.canvas.size, styles, weights, tokens[0], size, seed)
 
     def _merged(self, style: Prepared) -> tuple[Maps, Planes]:
         """The decoder's input, and attention's confidence. The photo may stand as the style."""
@@ -144,7 +168,7 @@ class Easel:
 
     def _encoding(self, picture: Prepared) -> Encoding:
         encoding = picture.kept(encode.encode, self.engine, picture.canvas, picture.opacity)
-        if self.options.semantic_attention:
+        if self.options.semantic_attention or self.options.refines:
             return picture.kept(encode.with_meaning, encoding, self._tokens(picture))
         return encoding
 

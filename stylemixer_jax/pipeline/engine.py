@@ -25,6 +25,7 @@ from stylemixer_jax.weights.dinov2 import load_dino
 from stylemixer_jax.weights.folder import SavedModel
 from stylemixer_jax.weights.sam import load_sam
 from stylemixer_jax.weights.tensors import Module, network_from
+from stylemixer_jax.weights.vgg import published_vgg16
 
 MIDDLE_BLOCK = 6
 
@@ -32,12 +33,7 @@ MIDDLE_BLOCK = 6
 class Engine:
     def __init__(self, model: SavedModel, device: jax.Device) -> None:
         self.model, self.device = model, device
-        network = network_from(model.config, model.tensors)
-        if device.platform == "cpu":
-            for _, module in nnx.iter_modules(network):
-                if isinstance(module, Conv | Encoder):
-                    module.tune_for_cpu()
-        self._network = _packed(network, device)
+        self._network = _packed(network_from(model.config, model.tensors), device)
 
     def __eq__(self, other: object) -> bool:
         """What one engine made of a picture serves every engine of its model."""
@@ -75,6 +71,12 @@ class Engine:
         return jax.device_get(_outlines(self._sam, jax.device_put(picture, self.device), points))
 
     @functools.cached_property
+    def vgg16(self) -> Callable[[], Encoder]:
+        """What refinement looks through: the model's own encoder, if that is the one."""
+        own = self.model.tensors if self.model.config.encoder == "vgg16" else None
+        return _packed(published_vgg16(own), self.device)
+
+    @functools.cached_property
     def _sam(self) -> Callable[[], Sam]:
         return _packed(load_sam(), self.device)
 
@@ -85,6 +87,9 @@ class Engine:
 
 def _packed(module: Module, device: jax.Device) -> Callable[[], Module]:
     """Flattens the module once. Doing so on every call takes longer than a GPU's work does."""
+    for _, part in nnx.iter_modules(module):
+        if device.platform == "cpu" and isinstance(part, Conv | Encoder):
+            part.tune_for_cpu()
     leaves, structure = jax.tree.flatten(module)
     return jax.tree_util.Partial(_unpacker(structure), jax.device_put(leaves, device))
 

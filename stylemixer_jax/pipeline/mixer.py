@@ -84,14 +84,15 @@ class StyleMixer:
 
         if pins is not None and len(pins):
             raise StyleMixerError("pins: these are for a still photo; give a video a mask")
-        settings = parse_options(options)
+        if (settings := parse_options(options)).refines:
+            raise StyleMixerError(f"quality: {settings.quality} is for still photos; use fast")
         styles = _styles(style, style_mask, settings)
         masks = read_masks(mask, keep, len(styles))
 
         def begin(mixer: StyleMixer, frame: PictureLike) -> Easel:
             """The networks' work needs no other frame, so frames can overlap in it."""
             easel = Easel(mixer.engine, _photo(frame, settings), styles, settings, masks)
-            easel.paint(full_size=False)
+            easel.paint(side=min(easel.photo.canvas.size))
             return easel
 
         return map(Tracker().advance, self.map(begin, frames))

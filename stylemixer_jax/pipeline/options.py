@@ -13,15 +13,21 @@ from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.schema import Seed, Settings, Weight
 
 MAX_STYLES = 120
+PAPER_CLUSTERS = 6
 # What `stylize` takes beside its options.
 ARGUMENTS = ("mask", "keep", "style_mask", "pins")
 
 Strength = Annotated[float, Meta(ge=0, le=1)]
+Quality = Literal["fast", "fine", "best"]
 Fusion = Literal["region", "discrete", "blend"]
 MatcherName = Literal["semantic", "attention"]
 
 
 class Options(Settings, frozen=True):
+    quality: Annotated[
+        Quality,
+        Meta(description="the network alone, or refined to real brushwork, which takes far longer"),
+    ] = "fast"
     alpha: Annotated[
         Strength | tuple[Strength, ...],
         Meta(description="strength, or one for each painting: 0 is the photo, 1 the full style"),
@@ -47,12 +53,14 @@ class Options(Settings, frozen=True):
     ] = "semantic"
     clusters: Annotated[
         Annotated[int, Meta(ge=1, le=64)] | None,
-        Meta(description="number of regions, up to 64 (default: 6, or the paintings plus 2)"),
-    ] = None
+        Meta(description="number of regions, up to 64; those of one surface take one painting"),
+    ] = PAPER_CLUSTERS
     loc_weight: Annotated[
         float, Meta(ge=0, le=1000, description="weight of position against features in k-means")
     ] = 0.3
-    seed: Annotated[Seed, Meta(description="seed of k-means")] = 0
+    seed: Annotated[
+        Seed, Meta(description="seed of k-means, and of the brushwork under fine and best")
+    ] = 0
 
     content_size: Annotated[
         int, Meta(ge=0, le=16384, description="the result's shorter side; 0 keeps the photo's")
@@ -62,6 +70,10 @@ class Options(Settings, frozen=True):
     ] = 448
     crop: Annotated[bool, Meta(description="crop photo and paintings to central squares")] = False
 
+    @property
+    def refines(self) -> bool:
+        return self.quality != "fast"
+
     def alphas(self, styles: int) -> tuple[float, ...]:
         alphas = self.alpha if isinstance(self.alpha, tuple) else (self.alpha,)
         return alphas * styles if len(alphas) == 1 else alphas
@@ -70,6 +82,7 @@ class Options(Settings, frozen=True):
 class Keywords(TypedDict, total=False):
     """`Options` as keyword arguments, for editors and type checkers."""
 
+    quality: Quality
     alpha: float | Sequence[float]
     preserve_color: bool
     stroke_size: float

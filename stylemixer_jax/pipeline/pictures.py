@@ -12,6 +12,7 @@ from PIL import Image, ImageChops
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.media.reading import PictureLike, decode, read_picture
 from stylemixer_jax.pipeline.kept import Kept
+from stylemixer_jax.pipeline.masks import check_not_sideways
 from stylemixer_jax.pipeline.options import Options
 from stylemixer_jax.pipeline.sizes import canvas_size, framed, painting_size
 from stylemixer_jax.planes import Plane, Size
@@ -68,6 +69,7 @@ class Style(Prepared):
         """At its own resolution, or reduced towards `short_side`. Masked parts are transparent."""
         picture = self._read(short_side)
         if self._mask is not None:
+            check_not_sideways(self.name, self._mask.size, picture.size)
             picture = picture.convert("RGBA")
             mask = self._mask.resize(picture.size, Image.Resampling.NEAREST)
             picture.putalpha(ImageChops.multiply(picture.getchannel("A"), mask))

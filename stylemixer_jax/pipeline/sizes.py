@@ -7,7 +7,7 @@ from PIL import Image
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.media.reading import MAX_PIXELS
 from stylemixer_jax.pipeline.options import Options
-from stylemixer_jax.planes import Size
+from stylemixer_jax.planes import Size, rounded_up
 
 # The network's strokes are a fixed number of pixels wide. Painting every larger photo on a
 # canvas with this shorter side makes them a fixed share of the picture instead.
@@ -15,8 +15,6 @@ CANVAS_SIDE = 512
 MAX_CANVAS_PIXELS = 2048 * 2048
 # A picture longer than this many times its width is scaled by its area, to stay cheap.
 CANVAS_ASPECT, PAINTING_ASPECT = 4, 2
-# Each new shape is compiled, so sizes are rounded up to multiples of this.
-SHAPE_STEP = 64
 
 
 def framed(picture: Image.Image, side: int, crop: bool) -> Image.Image:
@@ -31,6 +29,11 @@ def framed(picture: Image.Image, side: int, crop: bool) -> Image.Image:
     return picture if size == picture.size else picture.resize(size, Image.Resampling.LANCZOS)
 
 
+def reduced(picture: Image.Image, side: int) -> Image.Image:
+    """The picture with a shorter side of at most `side`."""
+    return framed(picture, min(side, *picture.size), crop=False)
+
+
 def canvas_size(size: Size, options: Options) -> Size:
     side = min(CANVAS_SIDE, *size) / options.stroke_size
     return _fitted(size, side, CANVAS_ASPECT * (CANVAS_SIDE / options.stroke_size) ** 2)
@@ -39,11 +42,6 @@ def canvas_size(size: Size, options: Options) -> Size:
 def painting_size(size: Size, options: Options) -> Size:
     side = options.style_size
     return _fitted(size, side or min(size), PAINTING_ASPECT * side**2 or math.inf)
-
-
-def rounded_up(size: Size) -> Size:
-    width, height = (math.ceil(length / SHAPE_STEP) * SHAPE_STEP for length in size)
-    return width, height
 
 
 def border_size(canvas: Size) -> Size:

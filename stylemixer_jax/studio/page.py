@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from stylemixer_jax.errors import StyleMixerError, missing_extra
-from stylemixer_jax.fusion.clustering import PAPER_CLUSTERS
 from stylemixer_jax.media.maps import UNTOUCHED
 from stylemixer_jax.media.sheets import contact_sheet
 from stylemixer_jax.media.writing import write_picture
 from stylemixer_jax.pipeline.mixer import StyleMixer
+from stylemixer_jax.pipeline.options import PAPER_CLUSTERS
 from stylemixer_jax.studio.visit import Visit
 
 try:

@@ -27,7 +27,7 @@ class Visit:
         easel.styles, easel.options = styles, parse_options({"alpha": alpha, "clusters": clusters})
         if is_new:
             easel.masks = None
-            easel.paint(self, full_size=False)
+            easel.paint(self, 512)
 
     def assignment(self, own: Assignment) -> Assignment:
         self._shares, self._choices = own.regions or (np.array([own.weights[0]]), np.zeros(1, int))
@@ -48,7 +48,7 @@ class Visit:
         self._easel.masks = Masks(painted, kept)
 
     def picture(self, full_size: bool) -> Image.Image:
-        return self._easel.paint(full_size=full_size).image
+        return self._easel.paint(side=0 if full_size else 512).image
 
     def regions(self) -> Image.Image:
         """The photo in its styles' colours."""

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+from flax import nnx
 
 from stylemixer_jax.model.arrays import IMAGENET_MEAN, IMAGENET_STD
 from stylemixer_jax.model.config import EncoderName
-from stylemixer_jax.model.encoder import LAYOUTS
+from stylemixer_jax.model.encoder import LAYOUTS, Encoder
 from stylemixer_jax.weights.hub import Pretrained, load_pretrained, read_tensors
-from stylemixer_jax.weights.tensors import Tensors, from_torch_layout
+from stylemixer_jax.weights.tensors import Tensors, filled, from_torch_layout
 
 REPOSITORIES = {"vgg19": "timm/vgg19.tv_in1k", "vgg16": "timm/vgg16.tv_in1k"}
 DIGESTS = {"vgg16": "8d22972a08dfdca0f4d728d87cf81e7eecb0aac620d01c94267e40033b6181a1"}
@@ -39,3 +40,11 @@ def load_vgg(name: EncoderName, file: str | Path | None = None) -> Tensors:
     else:
         tensors = read_tensors(Path(file), shapes)
     return {names[theirs]: from_torch_layout(x) for theirs, x in tensors.items()} | INPUT_SCALING
+
+
+def published_vgg16(tensors: Tensors | None = None) -> Encoder:
+    """With its channels at their published scale. `tensors` that hold it spare the download."""
+    abstract = nnx.eval_shape(lambda: Encoder("vgg16", nnx.Rngs(0)))
+    ours = {name.removeprefix("encoder."): x for name, x in (tensors or load_vgg("vgg16")).items()}
+    widths = enumerate(LAYOUTS["vgg16"].widths)
+    return filled(abstract, ours | {f"scales.{i}": np.ones(x, np.float32) for i, x in widths})

@@ -7,8 +7,8 @@ from stylemixer_jax.fusion.semantic_matcher import Tokens
 from stylemixer_jax.model.dinov2 import PATCH
 from stylemixer_jax.model.encoding import Encoding
 from stylemixer_jax.pipeline.engine import Engine
-from stylemixer_jax.pipeline.sizes import rounded_up, token_grid
-from stylemixer_jax.planes import Plane, grid_shape, padded, resized, to_grid
+from stylemixer_jax.pipeline.sizes import token_grid
+from stylemixer_jax.planes import Plane, grid_shape, padded, resized, rounded_up, to_grid
 
 
 def encode(engine: Engine, canvas: Image.Image, opacity: Plane) -> Encoding:

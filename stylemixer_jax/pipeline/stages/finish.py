@@ -15,8 +15,8 @@ Box = tuple[int, int, int, int]
 STRIP_PIXELS = 2**20
 
 
-def enlarge(painted: Pixels, canvas: Image.Image, photo: Image.Image, alpha: Plane) -> Image.Image:
-    """Adds the detail of the `photo` that was too fine for its `canvas`."""
+def sharpen(painted: Pixels, canvas: Image.Image, photo: Image.Image, alpha: Plane) -> Image.Image:
+    """Enlarges the network's picture, with the detail of `photo` that its `canvas` lacks."""
     small, strength = Image.fromarray(painted), Image.fromarray(to_pixels(255 * alpha))
     if small.size == photo.size:
         return small
@@ -27,6 +27,13 @@ def enlarge(painted: Pixels, canvas: Image.Image, photo: Image.Image, alpha: Pla
         )
         result.paste(_moved(strip, before, _toned(photo.crop(box).convert("RGB"), mask)), box)
     return result
+
+
+def weaken(painted: Image.Image, photo: Image.Image, alpha: Plane) -> Image.Image:
+    if alpha.min() > 0.999:
+        return painted
+    strength = Image.fromarray(to_pixels(255 * alpha)).resize(photo.size, Image.Resampling.BILINEAR)
+    return Image.composite(painted, photo.convert("RGB"), strength)
 
 
 def finish(
