@@ -23,7 +23,7 @@ from stylemixer_jax.storage import ASSETS
 from stylemixer_jax.training import loop, stopping
 from stylemixer_jax.training.config import Stage
 from stylemixer_jax.training.config_files import load_config
-from stylemixer_jax.training.data import sources
+from stylemixer_jax.training.data import crops
 from stylemixer_jax.training.data.batches import Loader
 from stylemixer_jax.training.data.crops import CropStream
 from stylemixer_jax.training.loop import train
@@ -52,7 +52,7 @@ def one_compilation(unoptimized):
     step = make_step(SMOKE, SMOKE.stages[0].losses, Mesh(np.array(jax.devices()), ("data",)))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(loop, "make_step", lambda *_: step)
-        patch.setattr(sources, "decode", lambda path, *_: thumbnail(path))
+        patch.setattr(crops, "decode", lambda path, *_: thumbnail(path))
         yield step
 
 

@@ -41,8 +41,8 @@ class Run:
         local = [i for i, device in enumerate(jax.devices()) if device in jax.local_devices()]
         with hosts.together():
             self.loader = Loader(config, self.mesh.size, local)
-            sources = self.loader.photos, self.loader.paintings
-            fingerprints = [fingerprint(source) for source in sources]
+            photos, paintings = self.loader.photos, self.loader.paintings
+            fingerprints = fingerprint(photos), fingerprint(paintings)
         self._check_claim = stack.enter_context(claimed(workdir))
         self.workdir = workdir = workdir if is_remote(workdir) else workdir.resolve()
         self._checkpoints = Checkpoints(workdir)
@@ -50,7 +50,7 @@ class Run:
         if config.init_from:  # A trained model has no use for the autoencoder's warm-up.
             stages = tuple(x for x in config.stages if x.losses.weights)
             config = config.replace(stages=stages or config.stages)
-        asked = Record(config, self.mesh.size, len(sources[0]), len(sources[1]), *fingerprints)
+        asked = Record(config, self.mesh.size, len(photos), len(paintings), *fingerprints)
         start = self._begin if self._checkpoints.latest_step is None else self._resume
         self.record, (self.state, self.frozen, self.progress) = start(asked)
         distills = any(stage.losses.distillation for stage in config.stages)

@@ -8,6 +8,7 @@ from jaxtyping import UInt8
 from PIL import Image, ImageEnhance
 
 from stylemixer_jax.errors import StyleMixerError
+from stylemixer_jax.media.reading import decode
 from stylemixer_jax.media.writing import on_white
 from stylemixer_jax.training.config import Stage
 from stylemixer_jax.training.data.sources import Source
@@ -36,7 +37,7 @@ class CropStream:
         assert index is not None
         for bad in range(MAX_ATTEMPTS):
             try:
-                picture = self._source.read(index, short_side)
+                picture = decode(*self._source.file(index), short_side)
             except StyleMixerError as error:
                 if index not in self._named:
                     self._named.add(index)

@@ -1,16 +1,13 @@
 """Collections of encoded pictures that can be read in any order: folders and TFDS data sets."""
 
+import abc
 import contextlib
 import hashlib
 import io
 from pathlib import Path
-from typing import Protocol
-
-from PIL import Image
 
 from stylemixer_jax.errors import StyleMixerError, first_line
 from stylemixer_jax.media.folders import find_pictures
-from stylemixer_jax.media.reading import decode
 
 TFDS_PREFIX = "tfds:"
 WHERE_TO_GET_DATA = (
@@ -23,14 +20,13 @@ WHERE_TO_GET_DATA = (
 FINGERPRINTED = 64
 
 
-class Source(Protocol):
+class Source(abc.ABC):
+    @abc.abstractmethod
     def __len__(self) -> int: ...
 
-    def read(self, index: int, short_side: int) -> Image.Image:
-        """The picture, perhaps reduced towards `short_side`. Raises `StyleMixerError` if bad."""
-
-    def head(self, index: int, count: int) -> bytes:
-        """The file's first `count` bytes."""
+    @abc.abstractmethod
+    def file(self, index: int) -> tuple[Path | io.BytesIO, str]:
+        """An encoded picture, and what to call it in a message."""
 
 
 def open_source(location: str) -> Source:
@@ -40,12 +36,14 @@ def open_source(location: str) -> Source:
 def fingerprint(source: Source) -> str:
     digests = []
     for index in {i * len(source) // FINGERPRINTED for i in range(FINGERPRINTED)}:
-        with contextlib.suppress(OSError):  # A bad file is named when training comes to it.
-            digests.append(hashlib.sha256(source.head(index, 2**20)).digest())
+        file, _ = source.file(index)
+        # A bad file is named when training comes to it.
+        with contextlib.suppress(OSError), file.open("rb") if isinstance(file, Path) else file as x:
+            digests.append(hashlib.sha256(x.read(2**20)).digest())
     return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
 
 
-class FolderSource:
+class FolderSource(Source):
     def __init__(self, folder: str) -> None:
         try:
             self._paths = find_pictures(folder)
@@ -55,15 +53,11 @@ class FolderSource:
     def __len__(self) -> int:
         return len(self._paths)
 
-    def read(self, index: int, short_side: int) -> Image.Image:
-        return decode(Path(self._paths[index]), self._paths[index], short_side)
-
-    def head(self, index: int, count: int) -> bytes:
-        with open(self._paths[index], "rb") as file:
-            return file.read(count)
+    def file(self, index: int) -> tuple[Path, str]:
+        return Path(self._paths[index]), self._paths[index]
 
 
-class TfdsSource:
+class TfdsSource(Source):
     """The `image` feature of the `train` split, prepared as array_record in TFDS_DATA_DIR."""
 
     def __init__(self, location: str) -> None:
@@ -87,9 +81,5 @@ class TfdsSource:
     def __len__(self) -> int:
         return len(self._records)
 
-    def read(self, index: int, short_side: int) -> Image.Image:
-        encoded = io.BytesIO(self._records[index]["image"])
-        return decode(encoded, f"{self._location}, record {index}", short_side)
-
-    def head(self, index: int, count: int) -> bytes:
-        return self._records[index]["image"][:count]
+    def file(self, index: int) -> tuple[io.BytesIO, str]:
+        return io.BytesIO(self._records[index]["image"]), f"{self._location}, record {index}"

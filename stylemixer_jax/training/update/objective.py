@@ -11,9 +11,8 @@ from stylemixer_jax.losses import PerPicture, features, pixels, squared_error
 from stylemixer_jax.model.arrays import Features, Images
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.training.config import Contextual, Losses
-from stylemixer_jax.training.update.critic import critic_losses
-from stylemixer_jax.training.update.distillation import decoder_error, encoder_error
-from stylemixer_jax.training.update.tutors import NO_TUTORS, Tutors
+from stylemixer_jax.training.update.critic import Critic, critic_losses
+from stylemixer_jax.training.update.distillation import Teacher, decoder_error, encoder_error
 
 Tree = TypeVar("Tree")
 
@@ -41,16 +40,17 @@ class Objective:
         losses: Losses,
         matching: Contextual,
         dtype: str = "float32",
-        tutors: Tutors = NO_TUTORS,
+        teacher: Teacher | None = None,
+        critic: Critic | None = None,
     ) -> None:
         self.network, self.pairs, self.losses, self.matching = network, pairs, losses, matching
-        self.dtype, (self.teacher, self.critic) = dtype, tutors
+        self.dtype, self.teacher, self.critic = dtype, teacher, critic
         self.images = jax.lax.collapse(jnp.stack([pairs.content, pairs.style], axis=1), 0, 2) / 255
         self.inputs = self.images.astype(dtype)
-        self.vgg = (self.teacher.network if self.teacher else network).encoder
+        self.vgg = (teacher.network if teacher else network).encoder
         self.features = self.vgg(self.inputs)
         self.encoded = (
-            network.encode(self.inputs) if self.teacher else network.encode_features(self.features)
+            network.encode(self.inputs) if teacher else network.encode_features(self.features)
         )
 
     def __call__(self) -> tuple[Float[Array, ""], dict[str, Float[Array, ""]]]:

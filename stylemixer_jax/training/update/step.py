@@ -46,7 +46,7 @@ def make_step(
     def gradient(params: Tensors, frozen: Tensors, pairs: Pairs) -> tuple[Array, Measurements]:
         tensors = params | frozen
         network, tutors = network_from(config.model, tensors), tutors_from(teacher, tensors)
-        loss, terms = Objective(network, pairs, losses, config.contextual, dtype, tutors)()
+        loss, terms = Objective(network, pairs, losses, config.contextual, dtype, *tutors)()
         return loss, {"loss": loss, **terms}
 
     @functools.partial(

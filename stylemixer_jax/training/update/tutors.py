@@ -1,7 +1,5 @@
 """The teacher and the critic, which some losses need beside the network that learns."""
 
-from typing import NamedTuple
-
 import jax
 
 from stylemixer_jax.model.config import ModelConfig
@@ -14,20 +12,14 @@ from stylemixer_jax.weights.tensors import Tensors, abstract_tensors, filled, ne
 TEACHER, CRITIC = "teacher.", "critic."
 
 
-class Tutors(NamedTuple):
-    teacher: Teacher | None = None
-    critic: Critic | None = None
-
-
-NO_TUTORS = Tutors()
-
-
-def tutors_from(teacher: ModelConfig | None, tensors: Tensors) -> Tutors:
+def tutors_from(
+    teacher: ModelConfig | None, tensors: Tensors
+) -> tuple[Teacher | None, Critic | None]:
     taught, critic = (
         {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}
         for prefix in (TEACHER, CRITIC)
     )
-    return Tutors(
+    return (
         Teacher(network_from(teacher, taught), taught[BASIS]) if teacher else None,
         filled(abstract_critic(), critic) if critic else None,
     )
