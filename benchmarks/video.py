@@ -16,6 +16,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from stylemixer_jax import StyleMixer
+from stylemixer_jax.cli.process import keep_freed_memory
 from stylemixer_jax.media.reading import read_picture
 from stylemixer_jax.media.video.frames import Decoder
 from stylemixer_jax.progress import progress
@@ -34,6 +35,7 @@ def main() -> None:
     parser.add_argument("--model", default="tiny")
     parser.add_argument("--style_size", type=int, default=128)
     flags = parser.parse_args()
+    keep_freed_memory()
 
     mixer = StyleMixer.from_pretrained(flags.model)
     styles = [mixer.encode_style(x, style_size=flags.style_size) for x in flags.style]

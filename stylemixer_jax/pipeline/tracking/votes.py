@@ -11,7 +11,7 @@ from stylemixer_jax.pipeline.tracking.motion import Motion, blurred
 from stylemixer_jax.planes import Plane
 
 # How much of its weight a vote keeps from one frame to the next.
-MEMORY = 0.95
+MEMORY = 0.85
 # The share of the votes by which another painting has to lead.
 MARGIN = 0.4
 # No more than this share of a frame changes painting at once.
