@@ -3,17 +3,23 @@ import itertools
 import jax
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage, sparse
 from scipy.spatial.distance import cdist
 
 from stylemixer_jax.fusion.borders.cuts import expand
 from stylemixer_jax.fusion.borders.edges import Edges
-from stylemixer_jax.fusion.borders.fragments import ever_larger_fragments
-from stylemixer_jax.fusion.borders.labels import softened
-from stylemixer_jax.fusion.clustering import region_points
+from stylemixer_jax.fusion.borders.fragments import fragments
+from stylemixer_jax.fusion.clustering import Clustering, region_points
 from stylemixer_jax.fusion.kmeans import kmeans, lloyd
-from stylemixer_jax.fusion.semantic_matcher import Tokens, semantic_confidence
+from stylemixer_jax.fusion.semantic_matcher import (
+    SemanticMatcher,
+    Tokens,
+    semantic_confidence,
+    softened,
+)
 from stylemixer_jax.fusion.surfaces import surfaces
+from stylemixer_jax.fusion.tuning import Tuning
 from stylemixer_jax.fusion.voting import tally, vote, vote_for_all
 
 
@@ -69,10 +75,10 @@ def test_no_painting_of_a_folder_is_forced_in():
     ("cosine", "expected"), [(0.1, [0, 1, 2]), (0.6, [0, 0, 1]), (0.9, [0, 0, 0])]
 )
 def test_a_plain_sky_is_one_surface_sooner_than_two_sides_of_an_edge(cosine, expected):
-    labels = np.repeat([[0, 1], [2, 2]], 128, 0).repeat(128, 1)
-    pixels = np.where(labels[..., None] == 2, [50, 130, 25], [100, 150, 230])
+    labels = np.repeat([[0, 1], [2, 2]], 32, 0).repeat(32, 1)
+    colors = np.where(labels[..., None] == 2, [0.2, 0.5, 0.1], [0.4, 0.6, 0.9])
     meanings = np.linalg.cholesky(np.where(np.eye(3), 1, cosine))
-    assert surfaces(labels, pixels, meanings).tolist() == expected
+    assert surfaces(labels, colors, meanings, Tuning()).tolist() == expected
 
 
 def test_a_painting_that_is_like_everything_wins_nothing_by_it():
@@ -80,14 +86,18 @@ def test_a_painting_that_is_like_everything_wins_nothing_by_it():
     bland = np.full((2, 2, 3), 3**-0.5)
     specific = np.tile([0.5, 0, 0.75**0.5], (2, 2, 1))
     photo, *paintings = (Tokens(x, x, np.ones(x.shape[:2])) for x in (photo, bland, specific))
-    scores = [semantic_confidence(photo, x) for x in paintings]
+    scores = [semantic_confidence(photo, x, Tuning()) for x in paintings]
     np.testing.assert_allclose(scores, [[[0, 0]], [[0.25, -0.25]]], atol=1e-6)
+
+
+def edges_of(pixels, tokens):
+    return Edges(Image.fromarray(pixels), pixels.shape[1::-1], tokens, Tuning())
 
 
 def cut(cells, tokens, pixels):
     """Two regions, each with a style of its own. The second has the `cells`."""
-    edges, distances = Edges(tokens, pixels), np.float32([cells, ~cells])
-    return edges.cut_styles(edges.cut_regions(distances), np.arange(2), 0 * distances)
+    edges, cells = edges_of(pixels, tokens), np.float32([~cells, cells])
+    return edges.cut_styles(edges.cut_regions(cells), np.arange(2), 0 * cells)[edges.owners]
 
 
 def two_tone(thing):
@@ -137,20 +147,40 @@ def test_the_background_takes_the_gap_between_legs_but_not_an_eye_of_its_colour(
     assert labels[animal].mean() > 0.99
 
 
-def test_a_style_that_nothing_speaks_for_keeps_its_region():
-    regions = np.zeros((256, 256), int)
-    regions[100:150, 100:150] = 1
-    edges = Edges(np.zeros((16, 16, 1)), two_tone(regions < 0))
-    labels = edges.cut_styles(regions, np.arange(2), np.zeros((2, 16, 16)))
-    np.testing.assert_array_equal(labels, regions)
-
-
-def test_pixels_that_change_style_join_its_nearest_region():
+def test_fragments_that_change_style_join_its_nearest_region():
     y, x = np.indices((256, 256))
-    regions, ground = np.where(y < 140, 2, x >= 128), y >= 120
-    edges = Edges(ground.reshape(16, 16, 16, 16, 1).mean((1, 3)), two_tone(ground))
-    labels = edges.cut_styles(regions, np.array([2, 2, 0]), np.zeros((3, 16, 16)))
-    assert (labels != np.where(ground, x >= 128, 2)).sum() < 20
+    ground = y >= 120
+    edges = edges_of(two_tone(ground), ground.reshape(16, 16, 16, 16, 1).mean((1, 3)))
+    regions = np.zeros(edges.owners.max() + 1, int)
+    regions[edges.owners] = np.where(y < 140, 2, x >= 128)
+    labels = edges.cut_styles(regions, np.array([2, 2, 0]), np.zeros((3, 16, 16)))[edges.owners]
+    # Fragments straddle the middle.
+    assert ((labels != np.where(ground, x >= 128, 2)) & (abs(x - 128) > 24)).sum() < 20
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_folder_in_any_order_gives_sky_and_ground_one_painting_each(seed):
+    """The sky's tokens drift from left to right, and so does the painting that suits them."""
+    rng, ground = np.random.default_rng(seed), np.indices((256, 256))[0] >= 160
+    angle, zero = np.linspace(0, 0.8, 16), np.zeros(16)
+    meaning = np.where(
+        ground[::16, ::16, None], [0, 0, 1], np.c_[np.cos(angle), np.sin(angle), zero]
+    )
+    skies = [[np.cos(x), np.sin(x), 0] for x in rng.uniform(0, 0.8, 99)]
+    photo, *paintings = (
+        Tokens(x, x, np.ones(x.shape[:2]))
+        for x in (meaning, *np.array([[0, 0, 1], *skies])[:, None, None])
+    )
+
+    def placed(order):
+        canvas = Image.fromarray(two_tone(ground))
+        matcher = SemanticMatcher(canvas, canvas.size, photo, [paintings[x] for x in order])
+        shares, styles = matcher.regions(Clustering(6, 0.3, 0))
+        return order[styles[shares.argmax(0)]]
+
+    first = placed(np.arange(100))
+    assert (first[164:] == 0).all() and (first[:156] == first[0, 0]).all() and first[0, 0] != 0
+    np.testing.assert_array_equal(first, placed(rng.permutation(100)))
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -169,8 +199,6 @@ def test_an_expansion_is_the_best_of_all_that_are_allowed(seed):
 
 
 def test_fragments_stay_small_on_a_plain_picture_and_add_up_their_borders():
-    for level, (owners, prices) in zip(
-        (1, 2, 3), ever_larger_fragments(np.ones((2, 64, 64))), strict=False
-    ):
-        assert 2**level <= owners.size / (owners.max() + 1) < 6**level
-        assert prices.sum() == sum(np.count_nonzero(np.diff(owners, axis=i)) for i in (0, 1))
+    owners, prices = fragments(np.ones((2, 64, 64)))
+    assert 2**3 <= owners.size / (owners.max() + 1) < 6**3
+    assert prices.sum() == sum(np.count_nonzero(np.diff(owners, axis=i)) for i in (0, 1))

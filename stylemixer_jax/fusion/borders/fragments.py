@@ -1,22 +1,18 @@
 """Gathers pixels into fragments that no edge crosses, so that a cut has fewer nodes to label."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 from scipy.sparse import csgraph
 
-
-class Fragments(NamedTuple):
-    owners: Int[np.ndarray, "height width"]
-    # The price of the whole border between each two.
-    prices: sparse.coo_array
+# Each round makes the fragments about four times as large.
+ROUNDS = 3
 
 
-def ever_larger_fragments(prices: Float[np.ndarray, "2 height width"]) -> Iterator[Fragments]:
-    """Each fragment is made of about four of the last, starting from pixels.
+def fragments(
+    prices: Float[np.ndarray, "2 height width"],
+) -> tuple[Int[np.ndarray, "height width"], sparse.coo_array]:
+    """Each pixel's fragment, and the price of the whole border between each two fragments.
 
     `prices` are for parting a pixel from the one below it, and from the one to its right.
     """
@@ -25,14 +21,14 @@ def ever_larger_fragments(prices: Float[np.ndarray, "2 height width"]) -> Iterat
     # The imaginary part adds up to the border's length.
     borders = np.append(prices[0, :-1], prices[1, :, :-1]) + 1j
     count = owners.size
-    while True:
+    for _ in range(ROUNDS):
         count, groups = _join_closest(count, first, second, borders.real / borders.imag)
         owners, first, second = groups[owners], groups[first], groups[second]
         apart = first != second
         ends = np.minimum(first, second)[apart], np.maximum(first, second)[apart]
         links = sparse.csr_array((borders[apart], ends), shape=(count, count)).tocoo()
         borders, (first, second) = links.data, links.coords
-        yield Fragments(owners, links.real)
+    return owners, links.real
 
 
 def _join_closest(
