@@ -25,7 +25,9 @@ ALWAYS = 2
 # Paint is laid on no more pixels than this, which bounds time and memory.
 MAX_PIXELS = 25_000_000
 # What patches fail to match counts as a line, and is kept, from about this many levels of 255.
-LINE = 12.0
+LINE = 10.0
+# The nearest patch is duller than the one sought, and overlapping dulls it more. This makes up.
+LIVELIER = 1.6
 
 
 class Paint(NamedTuple):
@@ -72,6 +74,7 @@ def _doubled(
     # With this rim, every pixel is under four patches.
     rim = ((STEP, STEP + -height % STEP), (STEP, STEP + -width % STEP), (0, 0))
     look = _look(np.pad(picture, rim, "reflect"))
+    look = look._replace(detail=LIVELIER * look.detail)
     laid, matches = np.zeros((3, 2 * height, 2 * width), np.float32), []
     for paint, coarser in zip(paints, before, strict=True):
         # A painting that has run out of pixels goes on at its largest, and so gives finer grain.

@@ -11,7 +11,7 @@ PROBE = ASSETS / "face_probe.npy"
 # The probe's readings between which a token goes from no face to all face.
 DOUBTFUL = (0.3, 0.7)
 # A face of about this radius, in tokens, counts as large, and needs least.
-ROOMY, LEAST_NEED = 3, 0.35
+ROOMY, LEAST_NEED = 3, 0.3
 
 
 def find_faces(

@@ -21,7 +21,7 @@ JUMPS = (2, 1, 1)
 # A difference in broad colour counts this much against the same difference in detail.
 COLOR_WEIGHT = 0.25
 # A match that continues its neighbour's costs this share, so that whole strokes are copied.
-CONTINUING = 0.85
+CONTINUING = 0.75
 # Patches that are compared at a time, to stay in the cache.
 CHUNK = 2048
 
