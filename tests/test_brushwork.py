@@ -103,7 +103,9 @@ def test_enlarging_a_reduced_painting_brings_back_its_own_strokes():
 
 def test_enlarging_keeps_a_thin_line_and_each_paint_in_its_own_area():
     rng, left = np.random.default_rng(0), np.float32(LEFT)
-    grey, colored = (Image.fromarray(rng.integers(100, 156, (90, 90, n), "B").squeeze()) for n in (1, 3))
+    grey, colored = (
+        Image.fromarray(rng.integers(100, 156, (90, 90, n), "B").squeeze()) for n in (1, 3)
+    )
     painted = np.full((64, 96, 3), 128, np.uint8)
     painted[30] = 40
     paints = [paint_of(grey.convert("RGB"), 1, left), paint_of(colored, 1, 1 - left)]
@@ -161,7 +163,9 @@ class TestFine:
         np.testing.assert_array_equal(weak[LEFT | top], np.asarray(photo)[LEFT | top])
         assert np.abs(weak - (full / 2 + np.asarray(photo) / 2))[~LEFT & ~top].max() < 1.5
         alpha = np.uint8(255 * ~top[..., None])
-        black, white = (paint(np.dstack([np.where(alpha, photo, np.uint8(x)), alpha])) for x in (0, 255))
+        black, white = (
+            paint(np.dstack([np.where(alpha, photo, np.uint8(x)), alpha])) for x in (0, 255)
+        )
         assert (black == white).all() and (black[..., 3:] == alpha).all()
 
     def test_a_scale_is_one_loop_that_lowers_for_tpu_and_cuda(self, paint, monkeypatch):

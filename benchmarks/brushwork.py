@@ -1,0 +1,109 @@
+"""Checks of `fine` and `best`.
+
+python -m benchmarks.brushwork scores --pair photo.jpg painting.jpg [result.jpg] --pair ...
+python -m benchmarks.brushwork halo
+python -m benchmarks.brushwork ablation
+"""
+
+import argparse
+import functools
+import itertools
+from collections.abc import Iterable
+from unittest import mock
+
+import jax
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from stylemixer_jax import StyleMixer
+from stylemixer_jax.brushwork.faces import find_faces
+from stylemixer_jax.brushwork.recipes import RECIPES, Terms
+from stylemixer_jax.cli.process import keep_freed_memory
+from stylemixer_jax.evaluation.brushwork import PatchScores, halo, patch_scores
+from stylemixer_jax.evaluation.resnet import load_resnet, resnet_layers
+from stylemixer_jax.media.reading import read_picture
+from stylemixer_jax.pipeline.stages.encode import tokenize
+from stylemixer_jax.planes import resized, resized_layers
+from stylemixer_jax.storage import EXAMPLES
+
+GROUNDS = ((225, 225, 220), (70, 110, 170))
+HALO_PAINTINGS = ("pere_tanguy", "the_harvest", "cafe_terrace_at_night", "langlois_bridge")
+
+
+def scores(mixer: StyleMixer, flags: argparse.Namespace) -> None:
+    """By ResNet-50. Above 512 px only its two finest layers count, as from close by."""
+    eye = functools.partial(resnet_layers, load_resnet(), stages=3 if flags.side <= 512 else 1)
+    rows, size = [], 512 if flags.side <= 512 else 0
+    for photo, painting, *given in flags.pair:
+        paint = functools.partial(mixer.stylize, quality=flags.quality, content_size=size)
+        result = read_picture(given[0]) if given else paint(photo, painting).image
+        pictures = read_picture(photo), read_picture(painting), result
+        rows.append(patch_scores(eye, *pictures, flags.side))
+    show("", PatchScores._fields)
+    show("Mean", np.mean(rows, 0))
+
+
+def halos(mixer: StyleMixer, flags: argparse.Namespace) -> None:
+    cases = itertools.product(HALO_PAINTINGS, GROUNDS)
+    found = [one_halo(mixer, *case, flags.quality) for case in cases]
+    show("Halos", found)
+    show("Mean", [np.mean(found)])
+
+
+def one_halo(mixer: StyleMixer, painting: str, ground: tuple[int, int, int], quality: str) -> float:
+    style, macaw = EXAMPLES / f"paintings/{painting}.jpg", EXAMPLES / "photos/macaw.webp"
+    return halo(lambda x: mixer.stylize(x, style, quality=quality).image, Image.open(macaw), ground)
+
+
+def ablation(mixer: StyleMixer, _: argparse.Namespace) -> None:
+    """Each term of `fine` off in turn, on a portrait. ResNet-50 has no say in the terms."""
+    photo = mixer.encode_photo(EXAMPLES / "portraits/astronaut.webp")
+    style = mixer.encode_style(EXAMPLES / "paintings/pere_tanguy.jpg")
+    ours, theirs = (
+        tokenize(mixer.engine, x.canvas, x.opacity, x.token_side).meaning for x in (photo, style)
+    )
+    like = (ours - ours.mean((0, 1))) @ theirs.reshape(-1, theirs.shape[-1]).T
+    wanted = resized_layers(style.pixels, theirs.shape[1::-1]).reshape(-1, 3)[like.argmax(-1)]
+    face = resized(find_faces(ours), photo.canvas.size) > 0.9
+
+    @jax.jit
+    def eye(picture: jax.Array) -> list[jax.Array]:
+        return [x.reshape(-1, x.shape[-1]) for x in mixer.network.encoder(picture[None]).values()][
+            :4
+        ]
+
+    def lines(picture: Image.Image) -> np.ndarray:
+        return ndimage.gaussian_laplace(np.float32(picture.convert("L")), 1.5)[face]
+
+    show("Without", (*PatchScores._fields, "misplaced colour", "face likeness"))
+    for name in ("nothing", *Terms._fields):
+        terms = Terms(**{x: 0.0 for x in Terms._fields if x == name})
+        with mock.patch.dict(RECIPES, fine=RECIPES["fine"]._replace(terms=terms)):
+            result = mixer.stylize(photo, style, quality="fine").image
+            if name in ("nothing", "halos"):
+                glow = one_halo(mixer, HALO_PAINTINGS[0], GROUNDS[0], "fine")
+                name = f"{name} (a halo of {glow:.1f})"
+        misplaced = np.abs(resized_layers(np.asarray(result), ours.shape[1::-1]) - wanted).mean()
+        likeness = np.corrcoef(lines(result), lines(photo.canvas))[0, 1]
+        # At another size than it was refined at, where patterns that only fool VGG do not.
+        show(
+            name, (*patch_scores(eye, photo.canvas, style.canvas, result, 384), misplaced, likeness)
+        )
+
+
+def show(name: str, values: Iterable[object]) -> None:
+    cells = (x if isinstance(x, str) else f"{x:.3f}" for x in values)
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    checks = {"scores": scores, "halo": halos, "ablation": ablation}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", choices=checks)
+    parser.add_argument("--pair", nargs="+", action="append", default=[], metavar="PATH")
+    parser.add_argument("--quality", default="fine")
+    parser.add_argument("--side", type=int, default=512, help="the size to judge at")
+    flags = parser.parse_args()
+    keep_freed_memory()
+    checks[flags.check](StyleMixer.from_pretrained(), flags)
