@@ -65,7 +65,7 @@ class Placer:
         photo, options = self._mixer.encode_photo(case.photo), Options()
         tokens, paintings = self._tokens(photo), list(map(self._painting, case.paintings))
         size = border_size(photo.canvas.size)
-        k_means = clustering.Clustering(clustering.PAPER_CLUSTERS, options.loc_weight, options.seed)
+        k_means = clustering.Clustering(options.clusters, options.loc_weight, options.seed)
         # Most terms reach neither of the two slowest steps.
         with _remembering(clustering, "region_distances"), _remembering(edges, "fragments"):
             for name, tuning in self._tunings.items():
