@@ -20,7 +20,7 @@ QUICK = {"matcher": "attention"}
 def squares(monkeypatch):
     """A photo of two like things."""
 
-    def flood(outliner, x, y):
+    def flood(outliner, x, y, reading):
         grey = np.asarray(outliner._photo.convert("L"))
         parts, _ = ndimage.label(grey == grey[int(y), int(x)])
         return Image.fromarray(parts == parts[int(y), int(x)]).resize(outliner.size)

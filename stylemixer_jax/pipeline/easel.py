@@ -115,7 +115,7 @@ class Easel:
                 assign.overlaid, assignment, weights, rest, apart, masks.untouched
             )
         if self.marks:
-            outliner = self.photo.kept(outline.Outliner, self.engine, self.photo.upright)
+            outliner = outline.outliner_of(self.photo, self.engine)
             claims = self._kept(outline.claims, outliner, tuple(self.marks), self.photo.crop)
             assignment = self._kept(assign.claimed, assignment, claims, size)
         if not all(self._alphas):

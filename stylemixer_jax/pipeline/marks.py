@@ -18,6 +18,8 @@ class Pin(NamedTuple):
     x: float
     y: float
     style: int
+    # A point may mean a button, a coat or a person. 0 is the likeliest, 1 the next, and so round.
+    reading: int = 0
 
 
 class Stroke(NamedTuple):
@@ -35,7 +37,7 @@ Pins: TypeAlias = Sequence[tuple[float, float, int]]
 def read_pins(pins: Pins | None, size: Size, styles: int) -> list[Pin]:
     try:
         plain = msgspec.to_builtins(() if pins is None else pins, enc_hook=lambda x: x.tolist())
-        read = msgspec.convert(plain, list[Pin], strict=False)
+        read = msgspec.convert(plain, list[tuple[float, float, int]], strict=False)
     except (msgspec.ValidationError, AttributeError) as error:
         raise StyleMixerError("pins: give a list of (x, y, index), with a whole index") from error
     for x, y, style in read:
@@ -45,4 +47,4 @@ def read_pins(pins: Pins | None, size: Size, styles: int) -> list[Pin]:
             raise StyleMixerError(
                 f"pins: an index runs from 0 to {styles - 1}, or is -1 for the photo, not {style}"
             )
-    return read
+    return [Pin(*pin) for pin in read]

@@ -1,5 +1,6 @@
 """A photo and a painting, read and sized for the networks."""
 
+import copy
 import functools
 import io
 import os
@@ -43,6 +44,13 @@ class Photo(Prepared):
         # This has the result's size.
         self.picture = framed(upright, options.content_size, options.crop)
         super().__init__(self.picture, canvas_size(self.picture.size, options))
+
+    def redrawn(self, options: Options) -> "Photo":
+        """For another `stroke_size`. What does not depend on the canvas stays kept."""
+        photo = copy.copy(self)
+        Prepared.__init__(photo, self.picture, canvas_size(self.picture.size, options))
+        photo.kept = self.kept
+        return photo
 
 
 class Style(Prepared):

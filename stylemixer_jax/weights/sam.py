@@ -7,6 +7,7 @@ from stylemixer_jax.weights.hub import Pretrained, load_pretrained
 from stylemixer_jax.weights.tensors import filled, from_torch_layout, tensors_of
 
 REPOSITORY = "facebook/sam2.1-hiera-tiny"
+REVISION = "de431c4043854a71d8101e17995dfe596bf101a5"
 DIGEST = "bddc53b9a8d3c5c701b3bd1f919f9c7c2976b5bd6ac8d8470f11d06878c0a8b5"
 
 # Our names and theirs: first those of the encoder's and decoder's own members, then part by part.
@@ -59,7 +60,7 @@ def load_sam() -> Sam:
         sources[name] = ".".join([MEMBERS[member], *(PARTS.get(part, part) for part in parts)])
         is_kernel = name.endswith("kernel")
         shapes[sources[name]] = (*x.shape[:-3:-1], *x.shape[:-2]) if is_kernel else x.shape
-    theirs = load_pretrained(Pretrained(REPOSITORY, shapes, DIGEST))
+    theirs = load_pretrained(Pretrained(REPOSITORY, shapes, DIGEST, REVISION))
     ours = {name: theirs[source] for name, source in sources.items()}
     kernels = {name: from_torch_layout(x) for name, x in ours.items() if name.endswith("kernel")}
     return filled(abstract, ours | kernels)

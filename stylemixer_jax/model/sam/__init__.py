@@ -7,6 +7,7 @@ from stylemixer_jax.model.sam.encoder import Hiera
 
 # Every picture is stretched to a square of this side.
 SIDE = 1024
+OUTLINE_SIDE = SIDE // 4
 
 
 class Sam(nnx.Module):

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from stylemixer_jax.model.sam.layers import WIDTH, Embedding, Perceptron, attend, gelu
 
 HEADS = 8
-# The first is the answer to several points. The others are three readings of a single point.
+# The first is the answer to a box. The others are three readings of a point.
 OUTLINES = 4
 
 Tokens: TypeAlias = Float[Array, "tokens width"]
@@ -46,13 +46,13 @@ class OutlineDecoder(nnx.Module):
         self.quality_head = Perceptron((WIDTH, WIDTH, WIDTH, OUTLINES), rngs)
 
     def __call__(self, picture: Embedding, points: Float[Array, "points 2"]) -> Proposals:
-        """`points` lie inside the thing, and are x and y as shares of the picture's sides."""
+        """For a point inside the thing, or two corners of its box: x and y as shares of a side."""
         side = len(picture.coarse)
         centres = (jnp.indices((side, side)).T.reshape(-1, 2) + 0.5) / side
         cells, places = picture.coarse.reshape(-1, WIDTH) + self.no_mask[...], self._placed(centres)
         outputs = self.presence_token[...], self.quality_token[...], self.outline_tokens[...]
-        inside = self._placed(points) + self.point_kinds[1]
-        tokens = prompt = jnp.concatenate([*outputs, inside, self.no_point[...]])
+        given = self._placed(points) + self.point_kinds[len(points) : 2 * len(points)]
+        tokens = prompt = jnp.concatenate([*outputs, given, self.no_point[...]])
 
         for exchange in self.rounds:
             tokens, cells = exchange(tokens, prompt, cells, places)

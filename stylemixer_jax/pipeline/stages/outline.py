@@ -7,13 +7,16 @@ import numpy as np
 from jaxtyping import Int
 from PIL import Image, ImageDraw
 
+from stylemixer_jax.brushwork.faces import find_faces
+from stylemixer_jax.fusion.things import Things
 from stylemixer_jax.media.maps import AUTOMATIC
 from stylemixer_jax.model.sam import SIDE
-from stylemixer_jax.model.sam.layers import Embedding
 from stylemixer_jax.pipeline.engine import Engine
+from stylemixer_jax.pipeline.kept import Kept
 from stylemixer_jax.pipeline.marks import Mark, Pin, Stroke
-from stylemixer_jax.pipeline.pictures import flattened
+from stylemixer_jax.pipeline.pictures import Photo, flattened
 from stylemixer_jax.pipeline.sizes import framed, marking_size
+from stylemixer_jax.pipeline.stages.encode import tokenize
 from stylemixer_jax.planes import resized
 
 
@@ -24,20 +27,31 @@ class Outliner:
         self._engine, self._photo = engine, photo
         self.size = marking_size(photo.size)
         self.scale = np.divide(self.size, photo.size)
-        self._found: dict[tuple[float, float], Image.Image] = {}
+        self._found: dict[tuple[float, float, int], Image.Image] = {}
+        self._kept = Kept()
 
-    def outline(self, x: float, y: float) -> Image.Image:
+    def outline(self, x: float, y: float, reading: int = 0) -> Image.Image:
         """The thing at a pixel of the photo, in white on a picture of `size`."""
-        if (x, y) not in self._found:
-            point = np.add((x, y), 0.5) / self._photo.size
-            logits, quality = self._engine.outlines(self._embedding, point[None])
-            best = logits[1 + quality[1:].argmax()]
-            self._found[x, y] = Image.fromarray(resized(best, self.size) > 0)
-        return self._found[x, y]
+        if (x, y, reading) not in self._found:
+            found = self.things.at(np.add((x, y), 0.5) / self._photo.size)
+            logits = resized(found[reading % len(found)], self.size)
+            self._found[x, y, reading] = Image.fromarray(logits > 0)
+        return self._found[x, y, reading]
 
-    @functools.cached_property
-    def _embedding(self) -> Embedding:
-        return self._engine.embed(np.asarray(flattened(self._photo, (SIDE, SIDE))[0]))
+    @property
+    def things(self) -> Things:
+        return self._kept(self._things)
+
+    def _things(self) -> Things:
+        square, opacity = flattened(self._photo, (SIDE, SIDE))
+        embedding = self._engine.embed(np.asarray(square))
+        ask = functools.partial(self._engine.outlines, embedding)
+        tokens = tokenize(self._engine, square, opacity, Photo.token_side).meaning
+        return Things(ask, tokens, find_faces(tokens))
+
+
+def outliner_of(photo: Photo, engine: Engine) -> Outliner:
+    return photo.kept(Outliner, engine, photo.upright)
 
 
 def claims(
@@ -47,7 +61,7 @@ def claims(
     sheet = Image.new("I", outliner.size, AUTOMATIC)
     for mark in marks:
         if isinstance(mark, Pin):
-            sheet.paste(mark.style, mask=outliner.outline(mark.x, mark.y))
+            sheet.paste(mark.style, mask=outliner.outline(mark.x, mark.y, mark.reading))
         else:
             _brush(sheet, mark, outliner.scale)
     return np.asarray(framed(sheet, 0, crop), np.int8)
