@@ -11,9 +11,10 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage
 
+from stylemixer_jax.fusion.faces import face_logits
 from stylemixer_jax.model.sam import OUTLINE_SIDE
 from stylemixer_jax.model.sam.decoder import Proposals
-from stylemixer_jax.planes import Plane, resized
+from stylemixer_jax.planes import resized
 
 # Above 0 inside.
 Logits: TypeAlias = Float[np.ndarray, "side side"]
@@ -22,8 +23,8 @@ Tokens: TypeAlias = Float[np.ndarray, "rows columns width"]
 # As x and y, in shares of the picture's sides: a point, or two corners of a box.
 Prompt: TypeAlias = Float[np.ndarray, "points 2"]
 
-# A face ends where the tokens are less of one than this.
-FACE_EDGE = 0.25
+# In logits: a face reaches as far as the first, and must pass the second somewhere.
+FACE_EDGE, FACE_PEAK = -1, 1
 # Twins barely overlap, are of comparable size, and are alike in DINOv2's tokens.
 TWINS_OVERLAP, TWINS_RATIO, TWINS_COSINE = 0.15, 6, 0.76
 # A whole that SAM rates higher is not a pair of twins.
@@ -37,14 +38,14 @@ SAME = 0.9
 
 
 class Things:
-    """In one picture, given DINOv2's tokens and how much of a face each is."""
+    """In one picture, given DINOv2's tokens of it."""
 
-    def __init__(self, ask: Callable[[Prompt], Proposals], tokens: Tokens, faces: Plane) -> None:
+    def __init__(self, ask: Callable[[Prompt], Proposals], tokens: Tokens) -> None:
         self.ask, self._tokens = ask, tokens
-        faces = resized(faces, (OUTLINE_SIDE, OUTLINE_SIDE))
+        faces = resized(face_logits(tokens), (OUTLINE_SIDE, OUTLINE_SIDE))
         parts, _ = ndimage.label(ndimage.binary_fill_holes(faces > FACE_EDGE))
         # Each face has a number of its own, and all else is 0.
-        self._faces = parts * np.isin(parts, parts[faces > 1 - FACE_EDGE])
+        self._faces = parts * np.isin(parts, parts[faces > FACE_PEAK])
 
     def at(self, point: Float[np.ndarray, "2"]) -> list[Logits]:
         """The distinct things that `point` may mean, likeliest first."""

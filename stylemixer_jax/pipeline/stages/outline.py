@@ -7,7 +7,6 @@ import numpy as np
 from jaxtyping import Int
 from PIL import Image, ImageDraw
 
-from stylemixer_jax.brushwork.faces import find_faces
 from stylemixer_jax.fusion.things import Things
 from stylemixer_jax.media.maps import AUTOMATIC
 from stylemixer_jax.model.sam import SIDE
@@ -47,7 +46,7 @@ class Outliner:
         embedding = self._engine.embed(np.asarray(square))
         ask = functools.partial(self._engine.outlines, embedding)
         tokens = tokenize(self._engine, square, opacity, Photo.token_side).meaning
-        return Things(ask, tokens, find_faces(tokens))
+        return Things(ask, tokens)
 
 
 def outliner_of(photo: Photo, engine: Engine) -> Outliner:
