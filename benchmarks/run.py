@@ -1,6 +1,6 @@
 """Times this project beside the PyTorch baseline, interleaved, on whatever device is present.
 
-python -m benchmarks.run [command] [inference] [scaling] [features] [training] [input]
+python -m benchmarks.run [command] [inference] [brushwork] [scaling] [features] [training] [input]
 """
 
 import argparse
@@ -127,6 +127,24 @@ def inference() -> None:
     )
 
 
+def brushwork() -> None:
+    lean = StyleMixer.from_pretrained()
+
+    def ours(quality: str, styles: int = 1) -> Callable[[], object]:
+        photo = PHOTO.resize((512, 512))
+        return lambda: lean.stylize(photo, PAINTINGS[:styles], quality=quality, style_size=0)
+
+    large = PHOTO.resize((4032, 3024)), EXAMPLES / "large" / "the_bedroom.jpg"
+    work = {
+        "PyTorch, the paper's network": torch_inference(512),
+        "`fine`": ours("fine"),
+        "`fine`, 2 styles": ours("fine", 2),
+        "`fine`, 4032×3024": lambda: lean.stylize(*large, quality="fine"),
+        "`best`": ours("best"),
+    }
+    race("512×512, PIL image to PIL image", work, rounds=1)
+
+
 def scaling() -> None:
     paper, lean = papers_network(), StyleMixer.from_pretrained()
     for side in (256, 1024):
@@ -183,12 +201,12 @@ def command() -> None:
         PAINTINGS[0].save(f"{folder}/style.jpg")
         flags = ["--content", "photo.jpg", "--style", "style.jpg", "--output", "result.jpg"]
         env = os.environ | {"JAX_COMPILATION_CACHE_DIR": folder, "PYTHONPATH": os.getcwd()}
-        for size in ((512, 512), (4032, 3024)):
+        for size, quality in (((512, 512), "fast"), ((4032, 3024), "fast"), ((4032, 3024), "fine")):
             PHOTO.resize(size).save(f"{folder}/photo.jpg")
             for run in ("first run", "second run"):
                 began = time.perf_counter()
                 process = subprocess.Popen(
-                    [sys.executable, "-m", "stylemixer_jax", "infer", *flags],
+                    [sys.executable, "-m", "stylemixer_jax", "infer", *flags, "--quality", quality],
                     cwd=folder,
                     env=env,
                     stdout=subprocess.DEVNULL,
@@ -196,7 +214,10 @@ def command() -> None:
                 _, status, usage = os.wait4(process.pid, 0)
                 assert status == 0
                 seconds, memory = time.perf_counter() - began, usage.ru_maxrss / 1e6
-                print(f"| {size[0]}×{size[1]}, {run} | {seconds:.1f} | {memory:.1f} |", flush=True)
+                print(
+                    f"| {size[0]}×{size[1]}, `{quality}`, {run} | {seconds:.1f} | {memory:.1f} |",
+                    flush=True,
+                )
 
 
 def training() -> None:
@@ -259,6 +280,7 @@ PARTS = {
     # First, because a child's peak memory counts its parent's at the time that it starts.
     "command": command,
     "inference": inference,
+    "brushwork": brushwork,
     "scaling": scaling,
     "features": features,
     "training": training,

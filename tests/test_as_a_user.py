@@ -63,3 +63,10 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     shutil.copy(PAINTINGS / "the_harvest.jpg", "b.jpg")
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)), {})
     assert Image.open("out.png").size == Image.open("photo.jpg").size
+
+
+def test_the_augmentation_example_learns(unoptimized):
+    page, names = (ROOT / "docs/network.md").read_text(), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names)
+    assert names["painted"].shape == names["photos"].shape
+    assert 0.005 < np.abs(names["params"]).max() < 0.04

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -203,3 +204,18 @@ def test_inference_imports_no_training():
     modules = json.loads(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT))
     unwanted = ("stylemixer_jax.training", "grain", "orbax", "tensorflow", "torch", "av", "cv2")
     assert not [name for name in modules if name in unwanted]
+
+
+def test_without_arguments_the_fast_picture_is_saved_before_the_fine_one(tmp_path, monkeypatch):
+    def stylize(self, photo, style, quality, **_):
+        saved.append((quality, len(files("outputs"))))
+        return mock.Mock(unused=[], save=photo.canvas.save)
+
+    saved = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("stylemixer_jax.cli.infer.StyleMixer.__init__", lambda *_: None)
+    monkeypatch.setattr("stylemixer_jax.pipeline.mixer.load_model", lambda *_: None)
+    monkeypatch.setattr("stylemixer_jax.cli.infer.StyleMixer._others", [])
+    monkeypatch.setattr("stylemixer_jax.cli.infer.StyleMixer.stylize", stylize)
+    assert main(["infer"]) == 0
+    assert saved == [("fast", 0), ("fine", 1)] and len(files("outputs")) == 2

@@ -1,4 +1,4 @@
-"""Repaint photos or a video with paintings. With no arguments, mix the bundled examples."""
+"""Repaint photos or a video with paintings. With no arguments: the examples, fast and then fine."""
 
 import os
 import sys
@@ -29,6 +29,8 @@ NO_MASK, PHOTO = "none", "photo"
 
 
 def main(arguments: Sequence[str]) -> int:
+    if not arguments:  # The fast picture is there to look at while the fine one is made.
+        return main(["--quality", "fast"]) or main(["--quality", "fine"])
     parser = _parser()
     flags = parser.parse_args(arguments)
     if bool(flags.content) != bool(flags.style):
