@@ -7,6 +7,7 @@ from PIL import Image
 from scipy import ndimage
 
 from stylemixer_jax import StyleMixerError
+from stylemixer_jax.media.reading import read_picture
 from stylemixer_jax.pipeline.easel import Easel
 from stylemixer_jax.pipeline.marks import Pin, Stroke
 from stylemixer_jax.pipeline.options import Options
@@ -94,3 +95,14 @@ def test_sam_agrees_with_transformers(toy):
     expected = np.load(GOLDEN / "sam.npz")
     np.testing.assert_allclose(logits[1:, ::8, ::8], expected["logits"], atol=2e-3)
     np.testing.assert_allclose(quality[1:], expected["quality"], atol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_pin_takes_one_horse_of_five_or_the_sky(toy):
+    outliner = Outliner(toy.engine, read_picture(PHOTOS / "horses.webp"))
+    points = [(680, 130), (778, 358), (266, 343), (444, 332), (587, 398), (392, 531)]
+    xs, ys = (points * outliner.scale).astype(int).T
+    for index, point in enumerate(points):
+        taken = np.asarray(outliner.outline(*point))
+        assert np.flatnonzero(taken[ys, xs]).tolist() == [index]
+        assert 0.4 < taken.mean() < 0.7 if index == 0 else 0.005 < taken.mean() < 0.08

@@ -27,8 +27,9 @@ Prompt: TypeAlias = Float[np.ndarray, "points 2"]
 FACE_EDGE, FACE_PEAK = -1, 1
 # Twins barely overlap, are of comparable size, and are alike in DINOv2's tokens.
 TWINS_OVERLAP, TWINS_RATIO, TWINS_COSINE = 0.15, 6, 0.76
-# A whole that SAM rates higher is not a pair of twins.
-CERTAIN = 0.95
+# SAM's ratings: a twin is at least plausible, a detail that stands alone is convincing, and a
+# certain whole is not a pair.
+PLAUSIBLE, CONVINCING, CERTAIN = 0.3, 0.75, 0.95
 # A favourite with less of the whole than this gives way to it.
 DETAIL = 1 / 3
 # Given an outline's box, SAM confirms it by being this sure of one that overlaps it this much.
@@ -58,10 +59,13 @@ class Things:
             meant = self._face(face)
         elif _is_backdrop(whole > 0):
             meant = rated[0]
-        elif quality[0] < CERTAIN and self._has_twin(part > 0, whole > 0):
+        elif (
+            quality[0] < CERTAIN and quality[-1] > PLAUSIBLE and self._has_twin(part > 0, whole > 0)
+        ):
             meant = self._firm(part)
         elif self._is_detail(rated[0] > 0, whole > 0):
-            meant = self._redrawn(body := _body(whole > 0), body, otherwise=rated[0])
+            otherwise = rated[0] if quality.max() > CONVINCING else whole
+            meant = self._redrawn(whole > 0, whole > 0, otherwise)
         else:
             meant = self._firm(rated[0])
 
@@ -117,12 +121,6 @@ class Things:
             return otherwise
         (boxed, *_), (sureness, *_) = self.ask(_box(core))
         return boxed if sureness > SURE and _overlap(boxed > 0, area) > AGREED else otherwise
-
-
-def _body(area: Area) -> Area:
-    """The largest piece, without specks."""
-    parts, _ = ndimage.label(solid := ndimage.binary_opening(area, iterations=2))
-    return solid & (parts == np.bincount(parts[solid], minlength=1).argmax())
 
 
 def _is_backdrop(area: Area) -> bool:
