@@ -115,6 +115,20 @@ def test_enlarging_keeps_a_thin_line_and_each_paint_in_its_own_area():
     assert ours[120:124].mean(-1).min(0).max() < 90 and abs(ours[:100].mean() - 128) < 2
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_flat_paint_enlarges_any_size_to_the_same_flat_colour(seed):
+    rng = np.random.default_rng(seed)
+    small_size, *sizes = np.exp(rng.uniform(0, 4.5, (3, 2))).astype(int).tolist()
+    left = np.float32(rng.random(small_size[::-1]) < 0.5)
+    paints = [
+        paint_of(Image.new("RGB", (4 * x, 4 * y), "red"), int(rng.integers(1, 5)), weight)
+        for (x, y), weight in zip(sizes, (left, 1 - left), strict=True)
+    ]
+    size = tuple(int(rng.uniform(1, 7) * x) for x in small_size)
+    ours = enlargement.enlarge(np.full((*left.shape, 3), 77, "B"), paints, 0 * left, size, seed)
+    assert ours.size == size and ours.getextrema() == ((77, 77),) * 3
+
+
 def test_video_is_refused_in_one_line(toy, photo, styles):
     with pytest.raises(StyleMixerError, match="quality: fine is for still photos"):
         toy.stylize_frames([photo], styles, quality="fine")

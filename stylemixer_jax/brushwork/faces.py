@@ -1,26 +1,25 @@
-"""Finds faces by DINOv2's tokens, so that refinement can spare them."""
+"""Where refinement and enlargement have to spare a face."""
 
 import numpy as np
 from jaxtyping import Float
 from scipy import ndimage
 
-from stylemixer_jax.storage import ASSETS
+from stylemixer_jax.fusion.faces import face_logits
 
-# Weights, then a bias. `scripts/fit_face_probe.py` makes it.
-PROBE = ASSETS / "face_probe.npy"
-# The probe's readings between which a token goes from no face to all face.
-DOUBTFUL = (0.3, 0.7)
+# The logits between which a token goes from no face to all face. They are low, because a small
+# face or an animal's is seldom certain, and sparing what is no face costs little.
+DOUBTFUL = (-4.0, -1.5)
 # A face of about this radius, in tokens, counts as large, and needs least.
-ROOMY, LEAST_NEED = 3, 0.3
+ROOMY, LEAST_NEED = 3, 0.06
 
 
 def find_faces(
     tokens: Float[np.ndarray, "rows columns channels"],
 ) -> Float[np.ndarray, "rows columns"]:
-    probe = np.load(PROBE).astype(np.float32)
-    return np.interp(tokens @ probe[:-1] + probe[-1], DOUBTFUL, (0, 1))
+    return np.interp(face_logits(tokens), DOUBTFUL, (0, 1))
 
 
 def in_need(faces: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows columns"]:
     """A large face has room for brushwork, whereas one stroke can take a small one's eye."""
-    return faces * np.maximum(1 - ndimage.gaussian_filter(faces, ROOMY) * 1.5, LEAST_NEED) ** 2
+    smallness = (1 - 1.5 * ndimage.gaussian_filter(faces, ROOMY)).clip(0)
+    return faces * np.maximum(smallness**2, LEAST_NEED)

@@ -66,7 +66,8 @@ def search(
     chunks = [places[at : at + CHUNK] for at in range(0, len(places), CHUNK)]
     drawn = rng.choice(np.flatnonzero(usable), min(COMPARISONS // wanted.size, 8192))
     seeds = np.stack(np.unravel_index(drawn, usable.shape), 1)
-    matches = np.zeros((*wanted.shape, 2), int) if start is None else start.copy()
+    last = np.array(usable.shape) - 1
+    matches = np.zeros((*wanted.shape, 2), int) if start is None else start.clip(0, last)
     if start is None:
         offered = painting.of(seeds)
         for chunk in chunks:
@@ -82,7 +83,7 @@ def search(
             for shift in jump * np.array([(0, 1), (1, 0), (0, -1), (-1, 0)]):
                 neighbours = (chunk + shift).clip(0, np.array(wanted.shape) - 1)
                 tries.append((matches[*neighbours.T] - STEP * shift, CONTINUING))
-            corners = np.array([x for x, _ in tries]).clip(0, np.array(usable.shape) - 1)
+            corners = np.array([x for x, _ in tries]).clip(0, last)
             costs = [
                 np.where(usable[*at.T], share * _squared_lengths(painting.of(at) - ours), np.inf)
                 for at, (_, share) in zip(corners, tries, strict=True)
