@@ -42,6 +42,16 @@ def test_a_pin_takes_its_thing_and_a_later_one_wins(toy, styles, squares):
     assert (np.asarray(result.image)[23:41, 59:73] == 220).all()
 
 
+def test_the_paint_grows_gradually_from_an_area_left_as_the_photo(toy, styles, squares):
+    full, pinned = (
+        np.abs(np.asarray(toy.stylize(squares, styles[0], pins=pins).image, float) - squares)
+        for pins in ([], [(60, 30, -1)])
+    )
+    strength = pinned[24:40].sum((0, 2)) / full[24:40].sum((0, 2))
+    inside, *rising, far = strength[[72, 76, 77, 78, 90]]
+    assert inside == 0 and far == 1 and 0.5 < rising[0] < rising[1] < rising[2] < 1
+
+
 def test_a_pin_wins_over_masks_and_the_kept_area(toy, styles, squares):
     everything = np.ones((64, 96))
     masks = [everything, None, None]

@@ -119,7 +119,7 @@ class Things:
     def _redrawn(self, area: Area, core: Area, otherwise: Logits) -> Logits:
         if not core.any():
             return otherwise
-        (boxed, *_), (sureness, *_) = self.ask(_box(core))
+        boxed, sureness = (np.asarray(x)[0] for x in self.ask(_box(core)))
         return boxed if sureness > SURE and _overlap(boxed > 0, area) > AGREED else otherwise
 
 

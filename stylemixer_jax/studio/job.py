@@ -10,8 +10,8 @@ class Cancelled(Exception):
 
 
 class Job:
-    def __init__(self, task: Task) -> None:
-        self.task = task
+    def __init__(self, task: Task, closing: threading.Event) -> None:
+        self.task, self._closing = task, closing
         self.cancelled = threading.Event()
         self.doing: tuple[str, float | None] = "", None
 
@@ -22,7 +22,8 @@ class Job:
         self.doing = label, share
 
     def watch(self, bar: str, share: float) -> None:
-        if "/" in bar:  # A model's repository. The next job would need it too, so this goes on.
+        # A bar with a slash is a model's download. The next job would need it too, so it goes on.
+        if "/" in bar and not self._closing.is_set():
             self.doing = f"Downloading {bar}", share
         else:
             self.step(bar, share)

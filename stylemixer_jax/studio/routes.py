@@ -85,7 +85,7 @@ class Routes:
                 if outdated.task != "export":
                     outdated.cancelled.set()
 
-        bench.jobs.append(job := Job(order.task))
+        bench.jobs.append(job := Job(order.task, self.closing))
         with watched(job.watch):
             task = getattr(bench, order.task)
             work = asyncio.ensure_future(run_in_threadpool(task, order, uploads, job))
@@ -157,4 +157,4 @@ def _tab(request: Request) -> str:
 
 
 async def _refusal(_: Request, error: Exception) -> Response:
-    return PlainTextResponse(str(error) or "the work was cancelled", 400)
+    return PlainTextResponse(str(error), 503 if isinstance(error, Cancelled) else 400)

@@ -15,8 +15,8 @@ from stylemixer_jax.planes import Plane, Size, resized
 # By the style's index. A style that is used nowhere is absent.
 Weights: TypeAlias = dict[int, Plane]
 
-# How softly the photo that a mark leaves meets the paint, as a share of the shorter side.
-FEATHER = 0.006
+# How softly the photo that a mark leaves meets the paint, as shares of the shorter side.
+FEATHER = 0.006, 0.025
 
 
 class Assignment(NamedTuple):
@@ -86,9 +86,14 @@ def claimed(below: Assignment, claims: Int[np.ndarray, "rows columns"], size: Si
         unpainted = area(claims < 0).resize(max(below.untouched.size, claims.shape[::-1]))
         left = ImageChops.darker(below.untouched.resize(unpainted.size), unpainted)
         below = below._replace(untouched=left)
-    feather = ImageFilter.GaussianBlur(FEATHER * min(claims.shape))
-    untouched = area(claims == UNTOUCHED).filter(feather) if UNTOUCHED in claims else None
+    untouched = _feathered(area(claims == UNTOUCHED)) if UNTOUCHED in claims else None
     return overlaid(below, above, rest, below.apart, untouched)
+
+
+def _feathered(area: Image.Image) -> Image.Image:
+    """The paint is strongest only some way from the outline, so nothing looks cut out."""
+    edge, glow = (area.filter(ImageFilter.GaussianBlur(x * min(area.size))) for x in FEATHER)
+    return ImageChops.lighter(edge, glow.point(lambda x: min(x, 120)))
 
 
 def without(assignment: Assignment, idle: Sequence[bool]) -> Assignment:

@@ -2,17 +2,19 @@
 
 import { files, tab } from "./work.js";
 
-export class Unreachable extends Error {}
+export class Unreachable extends Error {
+  message = "The studio's server does not answer. The work is safe: start it again.";
+}
 
 export const setup = await (await fetch("setup")).json();
 
 async function ask(address, options) {
   const response = await fetch(address, options).catch((error) => {
-    if (error.name === "AbortError") throw error;
-    throw new Unreachable("The studio's server does not answer. The work is safe: start it again.");
+    throw error.name === "AbortError" ? error : new Unreachable();
   });
   if (response.ok || response.status === 409) return response;
-  const isFault = response.status >= 500;
+  if (response.status > 500) throw new Unreachable();
+  const isFault = response.status === 500;
   throw new Error(isFault ? "The server failed; its terminal says why." : await response.text());
 }
 
