@@ -3,7 +3,10 @@
     python -m scripts.fit_faces PHOTOS scripts/faces.json
 
 The labels give each photo's one face as an ellipse (centre and radii, as shares of its sides), or
-null if it has none. Those in faces.json are model-labelled, on photos that `lean` was trained on.
+null if it has none. Those in faces.json are model-labelled, the ellipses by OpenCV's face detector.
+Its photos are from the GitHub repositories cjdowner/interfaces (faces), google/dreambooth,
+BuddiesOfBudgie/budgie-backgrounds, WordPress/twentytwentyfour (wp24) and distant-viewing/dvscripts
+(documerica), whose stated terms are CC0, the Unsplash License, or none for US government works.
 """
 
 import argparse
