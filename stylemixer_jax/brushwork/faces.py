@@ -19,7 +19,7 @@ def find_faces(
     return np.interp(face_logits(tokens), DOUBTFUL, (0, 1))
 
 
-def in_need(faces: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows columns"]:
+def in_need(faces: Float[np.ndarray, "rows columns 1"]) -> Float[np.ndarray, "rows columns 1"]:
     """A large face has room for brushwork, whereas one stroke can take a small one's eye."""
     smallness = (1 - 1.5 * ndimage.gaussian_filter(faces, ROOMY)).clip(0)
     return faces * np.maximum(smallness**2, LEAST_NEED)

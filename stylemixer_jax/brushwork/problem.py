@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 from PIL import Image
 
 from stylemixer_jax.brushwork.bands import Picture, color_roots, within_colors
+from stylemixer_jax.brushwork.faces import in_need
 from stylemixer_jax.brushwork.halos import Rings
 from stylemixer_jax.brushwork.sampling import LEVEL_OF, Positions, sampled
 from stylemixer_jax.model.conv import Conv
@@ -21,6 +22,10 @@ from stylemixer_jax.planes import Layers, Plane, Size, resized_layers, rounded_u
 STOCK = 4096
 # The share of a painting's shorter side that is left out all round. Scans have white edges.
 RIM = 0.02
+# From this level on a feature can hold an eye, so a painting's face serves only the photo's faces.
+EYE_LEVEL = 2
+# What that takes off a likeness of meaning.
+NO_FACE = 4.0
 
 
 class Subject(NamedTuple):
@@ -32,6 +37,7 @@ class Subject(NamedTuple):
     opacity: Layers
     # What DINOv2 sees.
     meaning: Layers
+    faces: Layers
 
     def size_at(self, zoom: float) -> Size:
         return max(round(zoom * self.size[0]), 1), max(round(zoom * self.size[1]), 1)
@@ -84,7 +90,7 @@ def take_stock(
 ) -> Stock:
     colors = painting.at(zoom, painting.colors, method=Image.Resampling.LANCZOS)
     weight = painting.at(zoom, without_rim(painting.opacity[..., 0])[..., None], "constant")
-    meaning, at, meanings = painting.at(1 / 8, painting.meaning), [], []
+    at, meanings = [], []
     rng = np.random.default_rng(seed)
     for level in range(LEVEL_OF[last] + 1):
         shape = len(weight) >> level, weight.shape[1] >> level
@@ -92,7 +98,8 @@ def take_stock(
         odds = resized_layers(weight, shape[::-1]).ravel().astype(float) ** 4 + 1e-30
         drawn = rng.choice(len(odds), STOCK, p=odds / odds.sum())
         at.append(np.stack(np.unravel_index(drawn, shape), 1))
-        meanings.append(looked_up(meaning, at[-1], shape))
+        meaning = np.dstack([painting.meaning, painting.faces * (level >= EYE_LEVEL)])
+        meanings.append(looked_up(painting.at(1 / 8, meaning), at[-1], shape))
     return Stock(_samples(vgg, colors, at, last), meanings, color_roots(colors, weight[..., 0]))
 
 
@@ -103,7 +110,6 @@ def pose(
     last: int,
     start: Layers,
     weights: Layers,
-    faces: Layers,
     rings: Rings,
     stocks: Sequence[Stock],
 ) -> Problem:
@@ -121,8 +127,8 @@ def pose(
         _last_layer(vgg, colors, last),
         weights,
         opacity,
-        photo.at(1 / 8, photo.meaning),
-        photo.at(zoom, faces),
+        photo.at(1 / 8, np.dstack([photo.meaning, NO_FACE * (photo.faces - 1)])),
+        photo.at(zoom, in_need(photo.faces)),
         rings,
         _stacked(stocks),
     )

@@ -9,7 +9,6 @@ from PIL import Image
 
 from stylemixer_jax.brushwork.bands import band_shapes
 from stylemixer_jax.brushwork.descent import descend, picture_of
-from stylemixer_jax.brushwork.faces import find_faces, in_need
 from stylemixer_jax.brushwork.halos import find_rings
 from stylemixer_jax.brushwork.problem import Subject, pose, take_stock
 from stylemixer_jax.brushwork.recipes import Recipe
@@ -36,7 +35,7 @@ def refine(
     seed: int,
 ) -> Layers:
     """The picture at the last scale's zoom. Subjects come with DINOv2's whole tokens as meaning."""
-    faces, (photo, *paintings) = in_need(find_faces(photo.meaning)), _compared(photo, paintings)
+    photo, *paintings = _compared(photo, paintings)
     grounds = (photo.at(1 / 4, x, method=Image.Resampling.BOX) for x in (photo.colors, weights))
     rings = find_rings(np.dstack(list(grounds)), photo.at(1 / 4, photo.opacity, "constant")[..., 0])
     picture, costs = draft, [scale.zoom**2 * scale.last for scale in recipe.scales]
@@ -52,9 +51,7 @@ def refine(
             )
             start += DRAFT_DETAIL * resized_layers(draft, size, LANCZOS)
             stocks = [take_stock(vgg, x, scale.zoom, scale.last, seed) for x in paintings]
-            problem = pose(
-                vgg, photo, scale.zoom, scale.last, start, weights, faces[..., None], rings, stocks
-            )
+            problem = pose(vgg, photo, scale.zoom, scale.last, start, weights, rings, stocks)
 
             zeros = [
                 np.zeros((len(stocks), *x, 3), np.float32) for x in band_shapes(problem.start.shape)

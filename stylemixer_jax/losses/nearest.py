@@ -47,7 +47,9 @@ def cosine_distances(picture: Samples, paintings: Samples) -> BothWays:
     """For values of unit length."""
     ours, theirs = picture.values, paintings.values
     forth, back = _matches(picture, paintings)
-    return 1 - (ours * theirs[forth]).sum(1), 1 - (ours[back] * theirs).sum(1)
+    # A part of the painting that has no counterpart in the picture is not missed there.
+    missed = (1 + (picture.meaning[back] * paintings.meaning).sum(1)).clip(0, 1)
+    return 1 - (ours * theirs[forth]).sum(1), missed * (1 - (ours[back] * theirs).sum(1))
 
 
 def color_distances(picture: Samples, paintings: Samples) -> BothWays:

@@ -43,9 +43,8 @@ def refine(
         colors, _ = flattened(
             original, (round(scales[-1].zoom * width), round(scales[-1].zoom * height))
         )
-        return Subject(
-            (width, height), np.float32(colors) / 255, picture.opacity[..., None], tokens.meaning
-        )
+        opacity, faces = picture.opacity[..., None], find_faces(tokens.meaning)[..., None]
+        return Subject((width, height), np.float32(colors) / 255, opacity, tokens.meaning, faces)
 
     ours, *theirs = map(subject, subjects, originals, tokens)
     recipe, start = recipe._replace(scales=scales), np.float32(draft) / 255
