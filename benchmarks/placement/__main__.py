@@ -50,6 +50,7 @@ OFF = {
     "style_confidence": 0.0,
     "style_color": 0.0,
     "style_tokens": 0.0,
+    "style_area": 0.0,
     "style_cuts": 0,
     "speck": 0.0,
 }

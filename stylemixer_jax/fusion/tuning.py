@@ -25,9 +25,9 @@ class Tuning(NamedTuple):
     seamless: float = 0.5
 
     # The step in colour that halves the price of a border...
-    edge_step: float = 0.03
+    edge_step: float = 0.02
     # ...and how much the contrast around it adds to the square of that step.
-    texture: float = 0.5
+    texture: float = 0.25
     # Colours are counted in bins this wide. Half of it is no longer plain.
     color_step: float = 0.1
     # A colour with less than this share of an area says little about it.
@@ -42,10 +42,12 @@ class Tuning(NamedTuple):
     region_color: float = 1.4
     # The same for a style: its confidence, the colours of all its regions, and a regression on
     # the tokens. Each cut learns the last two from the one before.
-    style_confidence: float = 1.0
-    style_color: float = 1.0
-    style_tokens: float = 3.0
+    style_confidence: float = 0.5
+    style_color: float = 0.25
+    style_tokens: float = 1.5
     style_cuts: int = 2
+    # Tokens spread a thing into its background, so the log of a style's area counts for it too.
+    style_area: float = 0.08
     # Keeps that regression from learning the present border by heart.
     ridge: float = 40.0
     # A new island of fewer tokens than this is more often an eye or a tooth than a gap.

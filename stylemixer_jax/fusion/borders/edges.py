@@ -69,10 +69,10 @@ class Edges:
         by_tokens = evidence.token_regression(self._tokens, tuning.ridge)
         for _ in range(tuning.style_cuts):
             shares = self.shares(after, len(firsts))
-            learned = tuning.style_tokens * by_tokens(shares)
-            after = self._cut(
-                shares, suited + learned + tuning.style_color * self._by_color(shares)
-            )
+            gains = suited + tuning.style_tokens * by_tokens(shares)
+            gains += tuning.style_color * self._by_color(shares)
+            gains += tuning.style_area * np.log(shares.mean((1, 2), keepdims=True) + 0.01)
+            after = self._cut(shares, gains)
 
         # A fragment that changes sides joins the nearest region there.
         held = self.shares(regions, len(styles))
