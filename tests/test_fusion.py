@@ -78,7 +78,9 @@ def test_a_plain_sky_is_one_surface_sooner_than_two_sides_of_an_edge(cosine, exp
     labels = np.repeat([[0, 1], [2, 2]], 32, 0).repeat(32, 1)
     colors = np.where(labels[..., None] == 2, [0.2, 0.5, 0.1], [0.4, 0.6, 0.9])
     meanings = np.linalg.cholesky(np.where(np.eye(3), 1, cosine))
-    assert surfaces(labels, colors, meanings, Tuning()).tolist() == expected
+    assert surfaces(labels, colors, meanings, np.zeros((3, 3)), Tuning()).tolist() == expected
+    # Unless each part clearly suits a painting of its own.
+    assert surfaces(labels, colors, meanings, np.eye(3), Tuning()).tolist() == [0, 1, 2]
 
 
 def test_a_painting_that_is_like_everything_wins_nothing_by_it():

@@ -47,6 +47,7 @@ OFF = {
     "region_color": 0.0,
     "same_surface": 2.0,
     "seamless": 0.0,
+    "dissent": 0.0,
     "style_confidence": 0.0,
     "style_color": 0.0,
     "style_tokens": 0.0,

@@ -61,7 +61,9 @@ class SemanticMatcher:
         squares = edges.shares(regions, count)
         voters = np.stack([resized(x, grid) for x in squares]) * valid
         colors = opponent(canvas, (squares.shape[2], squares.shape[1]), Image.Resampling.NEAREST)
-        surface = surfaces(squares.argmax(0), colors, np.tensordot(voters, meaning, 2), tuning)
+        means = voters / voters.sum((1, 2), keepdims=True).clip(1e-9)
+        meanings, suited = np.tensordot(means, meaning, 2), tally(means, self.confidence)
+        surface = surfaces(squares.argmax(0), colors, meanings, suited, tuning)
         blocs = np.tensordot(np.eye(surface.max() + 1)[:, surface], voters, 1)
         styles = vote_for_all(tally(blocs, self.confidence), blocs.sum((1, 2)))[surface]
 

@@ -14,6 +14,7 @@ def surfaces(
     regions: Int[np.ndarray, "height width"],
     colors: Float[np.ndarray, "height width 3"],
     meanings: Float[np.ndarray, "regions channels"],
+    confidence: Float[np.ndarray, "regions styles"],
     tuning: Tuning,
 ) -> Int[np.ndarray, " regions"]:
     """Each region's surface."""
@@ -25,5 +26,7 @@ def surfaces(
         np.add.at(plain, pairs, np.exp(-(steps**2).sum(-1) / (tuning.color_step / 2) ** 2))
     seamless = (plain + plain.T) / (length + length.T + SHORT_BORDER)
     unit = meanings / np.linalg.norm(meanings, axis=1, keepdims=True).clip(1e-9)
-    likeness = unit @ unit.T + tuning.seamless * seamless
+    regrets = confidence.max(1, keepdims=True) - confidence
+    dissent = (regrets[:, None] + regrets).min(2) / confidence.shape[1]
+    likeness = unit @ unit.T + tuning.seamless * seamless - tuning.dissent * dissent
     return csgraph.connected_components(likeness > tuning.same_surface)[1]

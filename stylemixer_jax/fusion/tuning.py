@@ -23,6 +23,9 @@ class Tuning(NamedTuple):
     same_surface: float = 0.8
     # ...or this much less, where their whole border runs through plain colour.
     seamless: float = 0.5
+    # It must be higher by this much of the confidence that one of them would lose by voting with
+    # the other. That is divided among the paintings, since of many, some differ by chance.
+    dissent: float = 4.0
 
     # The step in colour that halves the price of a border...
     edge_step: float = 0.02
@@ -43,8 +46,8 @@ class Tuning(NamedTuple):
     # The same for a style: its confidence, the colours of all its regions, and a regression on
     # the tokens. Each cut learns the last two from the one before.
     style_confidence: float = 0.5
-    style_color: float = 0.25
-    style_tokens: float = 1.5
+    style_color: float = 0.17
+    style_tokens: float = 1.0
     style_cuts: int = 2
     # Tokens spread a thing into its background, so the log of a style's area counts for it too.
     style_area: float = 0.08
