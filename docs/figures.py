@@ -17,9 +17,13 @@ FOLDER = Path(__file__).parent / "figures"
 SIZE = (768, 512)
 GALLERY = {
     "neuschwanstein": ("church_at_auvers", "the_harvest"),
-    "chenonceau": ("cafe_terrace_at_night", "langlois_bridge"),
-    "horses": ("pere_tanguy", "the_harvest"),
+    "chenonceau": ("poppy_field", "langlois_bridge"),
+    "horses": ("the_bedroom", "poppy_field"),
 }
+# The gallery is painted as prints with this shorter side, and shows a crop of each from here.
+PRINT_SIDE = 1536
+CROPS = {"neuschwanstein": (800, 400), "chenonceau": (1400, 350), "horses": (1000, 450)}
+COMPARED = ("cafe_terrace_at_night", "langlois_bridge")
 
 
 def save(picture: Image.Image, name: str) -> None:
@@ -29,24 +33,26 @@ def save(picture: Image.Image, name: str) -> None:
 
 def main() -> None:
     mixer = StyleMixer.from_pretrained()
-    styles = {x.stem: mixer.encode_style(x) for x in (EXAMPLES / "paintings").iterdir()}
+    styles = {x.stem: mixer.encode_style(x) for x in EXAMPLES.glob("*/*.jpg")}
     photos = {
         x.stem: mixer.encode_photo(ImageOps.fit(Image.open(x), SIZE, Image.Resampling.LANCZOS))
         for x in (EXAMPLES / "photos").iterdir()
     }
 
     def paint(photo: str, *paintings: str, **options: Any) -> Result:
-        return mixer.stylize(
-            photos[photo], [styles[x] for x in paintings or GALLERY[photo]], **options
-        )
+        return mixer.stylize(photos[photo], [styles[x] for x in paintings or COMPARED], **options)
 
     def row(photo: str) -> Image.Image:
-        """The photo above its paintings, and the result beside them."""
-        sheet = Image.new("RGB", (392 + SIZE[0], SIZE[1]), "white")
+        """The photo above its paintings, the result beside them, and a crop at 100%."""
+        source = ImageOps.fit(Image.open(EXAMPLES / f"photos/{photo}.webp"), (1023, 682))
+        paintings, (left, top) = [styles[x] for x in GALLERY[photo]], CROPS[photo]
+        result = mixer.stylize(source, paintings, quality="fine", content_size=PRINT_SIDE).image
+        sheet = Image.new("RGB", (400 + SIZE[0] + 400, SIZE[1]), "white")
         sheet.paste(ImageOps.fit(photos[photo].canvas, (384, 252)))
         for index, name in enumerate(GALLERY[photo]):
             sheet.paste(ImageOps.fit(styles[name].canvas, (188, 252)), (196 * index, 260))
-        sheet.paste(paint(photo).image, (392, 0))
+        sheet.paste(result.resize(SIZE, Image.Resampling.LANCZOS), (392, 0))
+        sheet.paste(result.crop((left, top, left + 400, top + SIZE[1])), (400 + SIZE[0], 0))
         return sheet
 
     def compare(name: str, field: str, values: tuple[Any, ...]) -> None:
@@ -57,6 +63,12 @@ def main() -> None:
 
     for photo in GALLERY:
         save(row(photo), photo)
+    portrait = EXAMPLES / "portraits/astronaut.webp"
+    drawn = [
+        (x, mixer.stylize(portrait, styles["weeping_tree"], quality=x).image)
+        for x in ("fast", "fine")
+    ]
+    save(contact_sheet([[("painting", styles["weeping_tree"].canvas), *drawn]], 512), "quality")
     compare("strategies", "fusion", ("region", "discrete", "blend"))
     compare("clusters", "clusters", (2, 6, 12))
     compare("matchers", "matcher", ("semantic", "attention"))

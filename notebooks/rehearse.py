@@ -35,7 +35,7 @@ LAST = """
 from importlib.metadata import version
 for name, module in {"numpy": numpy, "pillow": PIL, "protobuf": google.protobuf}.items():
     assert version(name) == module.__version__, f"{name} was replaced under the kernel"
-print({x: version(x) for x in ("jax", "flax", "orbax-checkpoint", "numpy", "pillow", "gradio")})
+print({x: version(x) for x in ("jax", "flax", "orbax-checkpoint", "numpy", "pillow")})
 """
 
 

@@ -20,7 +20,7 @@ SHAPE_STEP = 64
 
 
 def to_pixels(levels: ArrayLike) -> UInt8[np.ndarray, "..."]:
-    return np.rint(levels).clip(0, 255).astype(np.uint8)
+    return np.rint(np.asarray(levels)).clip(0, 255).astype(np.uint8)
 
 
 def resized(

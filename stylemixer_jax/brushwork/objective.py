@@ -33,7 +33,7 @@ def objective(
     at, paintings, meanings, starts = _draw(problem, scale, key)
     # The more paintings, the fewer of each one's samples, but not in proportion.
     offered = round(scale.offered / math.sqrt(count))
-    owners = np.eye(count, dtype=np.float32).repeat(offered, 0)
+    owners = jnp.eye(count).repeat(offered, 0)
 
     def offer(x: Float[Array, "paintings stock _"], start: Array) -> Float[Array, "offered _"]:
         first = (start * (STOCK - offered)).astype(int)
@@ -84,7 +84,7 @@ def _draw(
     for shape, stride, corners, chance in zip(
         shapes, scale.strides, lattices, chances, strict=True
     ):
-        at.append(corners + (stride * chance[:, :2]).astype(int))
+        at.append((stride * chance[:, :2]).astype(int) + corners)
         # Where paintings are blended, a position takes one or another by their shares.
         shares = looked_up(problem.weights, at[-1], shape) @ np.triu(np.ones((count, count - 1)))
         visible = looked_up(problem.opacity, at[-1], shape) > 0

@@ -100,7 +100,8 @@ def take_stock(
         at.append(np.stack(np.unravel_index(drawn, shape), 1))
         meaning = np.dstack([painting.meaning, painting.faces * (level >= EYE_LEVEL)])
         meanings.append(looked_up(painting.at(1 / 8, meaning), at[-1], shape))
-    return Stock(_samples(vgg, colors, at, last), meanings, color_roots(colors, weight[..., 0]))
+    values, roots = _samples(vgg, colors, at, last), color_roots(colors, weight[..., 0])
+    return Stock(values, *jax.device_put((meanings, roots), values[0].device))
 
 
 def pose(
@@ -121,17 +122,10 @@ def pose(
         weight[..., None] * within_colors(start, weight * opacity[..., 0], np.asarray(x.values[0]))
         for weight, x in zip(np.moveaxis(weights, 2, 0), stocks, strict=True)
     )
-    return Problem(
-        np.asarray(within, np.float32),
-        colors,
-        _last_layer(vgg, colors, last),
-        weights,
-        opacity,
-        photo.at(1 / 8, np.dstack([photo.meaning, NO_FACE * (photo.faces - 1)])),
-        photo.at(zoom, in_need(photo.faces)),
-        rings,
-        _stacked(stocks),
-    )
+    meaning = photo.at(1 / 8, np.dstack([photo.meaning, NO_FACE * (photo.faces - 1)]))
+    content, faces = _last_layer(vgg, colors, last), photo.at(zoom, in_need(photo.faces))
+    maps = (np.asarray(within, np.float32), colors, content, weights, opacity, meaning, faces)
+    return Problem(*jax.device_put((*maps, rings, _stacked(stocks)), content.device))
 
 
 def without_rim(opacity: Plane) -> Plane:

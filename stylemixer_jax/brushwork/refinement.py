@@ -56,7 +56,7 @@ def refine(
             zeros = [
                 np.zeros((len(stocks), *x, 3), np.float32) for x in band_shapes(problem.start.shape)
             ]
-            problem, state = jax.device_put((problem, (zeros,) * 3), problem.content.device)
+            state = jax.device_put((zeros,) * 3, problem.content.device)
             key = jax.random.fold_in(jax.random.key(seed), index)
             for first in range(0, scale.steps, STEPS_A_CALL):
                 stop = min(first + STEPS_A_CALL, scale.steps)

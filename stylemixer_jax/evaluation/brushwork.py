@@ -33,7 +33,9 @@ def patch_scores(
     """With a shorter side of `side`, and the painting at 7/8 of that, as it is painted with."""
     photo, painting = framed(photo, side, crop=False), framed(painting, side * 7 // 8, crop=False)
     pictures = photo, painting, result.resize(photo.size, Image.Resampling.LANCZOS)
-    photos, paintings, results = (eye(np.float32(x.convert("RGB")) / 255) for x in pictures)
+    photos, paintings, results = (
+        eye(np.asarray(x.convert("RGB"), np.float32) / 255) for x in pictures
+    )
     foreign, missing = np.mean(list(map(_nearest, results, paintings)), 0)
     errors = [(_standard(a) - _standard(b)) ** 2 / 2 for a, b in zip(results, photos, strict=True)]
     return PatchScores(foreign, missing, float(np.mean([x.mean() for x in errors[1:]])))

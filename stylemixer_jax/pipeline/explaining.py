@@ -32,7 +32,7 @@ class Notes:
         self._confidence = matcher.confidence if matcher else None
 
     def sheet(self, indices: Int[np.ndarray, "height width"], result: Image.Image) -> Image.Image:
-        photo, *paintings = (Image.open(io.BytesIO(x)) for x in self._thumbnails)
+        photo, *paintings = (Image.open(io.BytesIO(x)).convert("RGB") for x in self._thumbnails)
         overview = [("photo", photo)]
         if self._regions is not None:
             # Counted from the end of the palette's colours, as regions are not styles.

@@ -44,7 +44,9 @@ def refine(
             original, (round(scales[-1].zoom * width), round(scales[-1].zoom * height))
         )
         opacity, faces = picture.opacity[..., None], find_faces(tokens.meaning)[..., None]
-        return Subject((width, height), np.float32(colors) / 255, opacity, tokens.meaning, faces)
+        return Subject(
+            (width, height), np.asarray(colors, np.float32) / 255, opacity, tokens.meaning, faces
+        )
 
     ours, *theirs = map(subject, subjects, originals, tokens)
     recipe, start = recipe._replace(scales=scales), np.float32(draft) / 255
