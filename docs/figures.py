@@ -17,8 +17,8 @@ FOLDER = Path(__file__).parent / "figures"
 SIZE = (768, 512)
 GALLERY = {
     "neuschwanstein": ("church_at_auvers", "the_harvest"),
-    "chenonceau": ("poppy_field", "langlois_bridge"),
-    "horses": ("the_bedroom", "poppy_field"),
+    "chenonceau": ("the_bedroom", "langlois_bridge"),
+    "horses": ("pere_tanguy", "the_harvest"),
 }
 # The gallery is painted as prints with this shorter side, and shows a crop of each from here.
 PRINT_SIDE = 1536

@@ -86,7 +86,7 @@ def looked_up(guide: Any, at: Any, shape: tuple[int, ...]) -> Any:
 
 
 def take_stock(
-    vgg: Callable[[], Encoder], painting: Subject, zoom: float, last: int, seed: int
+    vgg: Callable[[], Encoder], painting: Subject, suited: Layers, zoom: float, last: int, seed: int
 ) -> Stock:
     colors = painting.at(zoom, painting.colors, method=Image.Resampling.LANCZOS)
     weight = painting.at(zoom, without_rim(painting.opacity[..., 0])[..., None], "constant")
@@ -96,6 +96,7 @@ def take_stock(
         shape = len(weight) >> level, weight.shape[1] >> level
         # Cells that are only partly painting see the false edge where it ends.
         odds = resized_layers(weight, shape[::-1]).ravel().astype(float) ** 4 + 1e-30
+        odds *= resized_layers(painting.at(1 / 8, suited), shape[::-1]).ravel()
         drawn = rng.choice(len(odds), STOCK, p=odds / odds.sum())
         at.append(np.stack(np.unravel_index(drawn, shape), 1))
         meaning = np.dstack([painting.meaning, painting.faces * (level >= EYE_LEVEL)])

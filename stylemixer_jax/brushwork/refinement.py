@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 from PIL import Image
+from scipy import special
 
 from stylemixer_jax.brushwork.bands import band_shapes
 from stylemixer_jax.brushwork.descent import descend, picture_of
@@ -19,6 +20,10 @@ from stylemixer_jax.progress import progress
 LANCZOS = Image.Resampling.LANCZOS
 # DINOv2's tokens are compared in this many of the directions in which the photo's differ most.
 MEANINGS = 16
+# Tokens whose cosines differ by less than this are about as like.
+LIKE = 0.04
+# How much a part of a painting still counts if its like has gone to another painting.
+UNSUITED = 0.01
 # The share of the draft's detail that each scale starts with, on top of the scale before.
 DRAFT_DETAIL = 0.5
 # The loop comes back after this many steps, so that it can show progress and be interrupted.
@@ -35,6 +40,7 @@ def refine(
     seed: int,
 ) -> Layers:
     """The picture at the last scale's zoom. Subjects come with DINOv2's whole tokens as meaning."""
+    suited = _suited(photo, paintings, weights)
     photo, *paintings = _compared(photo, paintings)
     grounds = (photo.at(1 / 4, x, method=Image.Resampling.BOX) for x in (photo.colors, weights))
     rings = find_rings(np.dstack(list(grounds)), photo.at(1 / 4, photo.opacity, "constant")[..., 0])
@@ -50,7 +56,10 @@ def refine(
                 picture - DRAFT_DETAIL * resized_layers(draft, before, LANCZOS), size, LANCZOS
             )
             start += DRAFT_DETAIL * resized_layers(draft, size, LANCZOS)
-            stocks = [take_stock(vgg, x, scale.zoom, scale.last, seed) for x in paintings]
+            stocks = [
+                take_stock(vgg, *x, scale.zoom, scale.last, seed)
+                for x in zip(paintings, suited, strict=True)
+            ]
             problem = pose(vgg, photo, scale.zoom, scale.last, start, weights, rings, stocks)
 
             zeros = [
@@ -66,6 +75,23 @@ def refine(
             picture = np.asarray(picture_of(problem, recipe.terms, state[0]))
             picture = picture[: size[1], : size[0]].clip(0, 1)
     return picture
+
+
+def _suited(
+    photo: Subject,
+    paintings: Sequence[Subject],
+    weights: Float[np.ndarray, "height width paintings"],
+) -> list[Layers]:
+    """For each part of each painting, how much of its like in the photo that painting has won.
+
+    A painting that has only the forest would otherwise put its sky there too, as a lake.
+    """
+    tokens = photo.meaning.reshape(-1, photo.meaning.shape[-1])
+    won = resized_layers(weights, photo.meaning.shape[1::-1]).reshape(len(tokens), -1).T
+    return [
+        special.softmax(x.meaning @ tokens.T / LIKE, -1) @ (own[:, None] + UNSUITED)
+        for x, own in zip(paintings, won, strict=True)
+    ]
 
 
 def _compared(photo: Subject, paintings: Sequence[Subject]) -> list[Subject]:
