@@ -36,8 +36,37 @@ def toy_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def toy(toy_folder):
     from stylemixer_jax import StyleMixer
+    from stylemixer_jax.pipeline.engine import _packed
 
-    return StyleMixer.from_pretrained(toy_folder)
+    mixer = StyleMixer.from_pretrained(toy_folder)
+    mixer.engine._dino = _packed(toy_dino(), mixer.engine.device)
+    return mixer
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """A packaged model with the real DINOv2 and SAM, for slow tests."""
+    from stylemixer_jax import StyleMixer
+
+    return StyleMixer.from_pretrained("tiny")
+
+
+@pytest.fixture(autouse=True)
+def no_download_unless_slow(request, monkeypatch):
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr("stylemixer_jax.pipeline.engine.load_dino", toy_dino)
+
+
+def toy_dino():
+    """One block with seeded weights, whose tokens tell patches apart by their colours."""
+    import jax
+    from flax import nnx
+
+    from stylemixer_jax.model.dinov2 import Dino, DinoConfig
+
+    rng = np.random.default_rng(0)
+    dino = nnx.eval_shape(lambda: Dino(DinoConfig(depth=1, grid=2), nnx.Rngs(0)))
+    return jax.tree.map(lambda x: np.float32(rng.normal(0, 0.1, x.shape)), dino)
 
 
 @pytest.fixture(scope="session")

@@ -135,10 +135,10 @@ def test_video_is_refused_in_one_line(toy, photo, styles):
 
 
 @pytest.mark.slow
-def test_the_probe_finds_a_face_and_none_in_a_landscape(toy):
+def test_the_probe_finds_a_face_and_none_in_a_landscape(tiny):
     def faces(path):
         picture = small(path, (448, 448))
-        return find_faces(tokenize(toy.engine, picture, np.ones((448, 448)), 28).meaning)
+        return find_faces(tokenize(tiny.engine, picture, np.ones((448, 448)), 28).meaning)
 
     portrait = faces(PAINTINGS / "pere_tanguy.jpg")
     assert portrait[7:10, 13:15].mean() > 0.8 and portrait[16:].mean() < 0.05

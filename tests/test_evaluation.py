@@ -17,6 +17,7 @@ def test_ssim_of_two_flat_pictures_is_its_brightness_term():
     assert scores.ssim(np.full((9, 9), 0.2), np.full((9, 9), 0.6)) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_the_photo_and_the_painting_mark_the_ends_of_the_scales(
     photo, paintings, toy_folder, tmp_path, monkeypatch, capsys
 ):

@@ -56,7 +56,7 @@ def test_masks_and_strengths_reach_their_own_paintings(infer, toy, photo, styles
 
 
 def test_pins_name_their_paintings(infer, monkeypatch):
-    def column(outliner, x, y):
+    def column(outliner, x, y, reading):
         return Image.fromarray(np.abs(np.arange(96)[None] - x) < 12).resize(outliner.size)
 
     monkeypatch.setattr("stylemixer_jax.pipeline.stages.outline.Outliner.outline", column)

@@ -108,6 +108,7 @@ def test_the_slim_encoder_sees_faint_shapes_like_bold_ones():
     assert relative_error(faint, bold) < 0.1 and np.abs(flat).max() < 1e-4
 
 
+@pytest.mark.slow
 def test_dinov2_matches_transformers():
     expected = np.load(GOLDEN / "dinov2.npz")
     with jax.default_matmul_precision("highest"):

@@ -98,18 +98,18 @@ def test_video_refuses_pins(toy, photo, styles):
 
 
 @pytest.mark.slow
-def test_sam_agrees_with_transformers(toy):
+def test_sam_agrees_with_transformers(tiny):
     with Image.open(PHOTOS / "horses.webp") as photo:
         pixels = np.asarray(photo.convert("RGB").resize((1024, 1024), Image.Resampling.BILINEAR))
-    logits, quality = toy.engine.outlines(toy.engine.embed(pixels), np.array([[0.5, 0.625]]))
+    logits, quality = tiny.engine.outlines(tiny.engine.embed(pixels), np.array([[0.5, 0.625]]))
     expected = np.load(GOLDEN / "sam.npz")
     np.testing.assert_allclose(logits[1:, ::8, ::8], expected["logits"], atol=2e-3)
     np.testing.assert_allclose(quality[1:], expected["quality"], atol=1e-4)
 
 
 @pytest.mark.slow
-def test_a_pin_takes_one_horse_of_five_or_the_sky(toy):
-    outliner = Outliner(toy.engine, read_picture(PHOTOS / "horses.webp"))
+def test_a_pin_takes_one_horse_of_five_or_the_sky(tiny):
+    outliner = Outliner(tiny.engine, read_picture(PHOTOS / "horses.webp"))
     points = [(680, 130), (778, 358), (266, 343), (444, 332), (587, 398), (392, 531)]
     xs, ys = (points * outliner.scale).astype(int).T
     for index, point in enumerate(points):

@@ -115,19 +115,21 @@ def test_the_order_of_the_styles_changes_nothing(toy, photo, styles, options):
     np.testing.assert_array_equal(forward.assignment, 2 - backward.assignment)
 
 
-def test_every_painting_is_used_and_each_only_in_its_own_area(toy, photo, styles, singles):
-    result = toy.stylize(photo, styles)
+@pytest.mark.slow
+def test_every_painting_is_used_and_each_only_in_its_own_area(toy_folder, photo, styles, singles):
+    result = StyleMixer.from_pretrained(toy_folder).stylize(photo, styles)
     for index, single in enumerate(singles):
         own = Image.fromarray(np.uint8(255 * (result.assignment == index)))
         inside = np.asarray(own.filter(ImageFilter.MinFilter(5))) > 0
         assert inside.any() and difference(np.asarray(result.image)[inside], single[inside]) < 1
 
 
-def test_regions_split_where_the_paintings_differ_and_not_only_at_the_horizon(toy):
+@pytest.mark.slow
+def test_regions_split_where_the_paintings_differ_and_not_only_at_the_horizon(tiny):
     sources = [small(PHOTOS / f"{x}.webp", (256, 256)) for x in ("neuschwanstein", "horses")]
     right = np.indices((256, 256))[1] >= 128
-    collage = toy.encode_photo(np.where(right[..., None], *sources[::-1]))
-    result = toy.stylize(collage, [ImageOps.mirror(x) for x in sources], clusters=2)
+    collage = tiny.encode_photo(np.where(right[..., None], *sources[::-1]))
+    result = tiny.stylize(collage, [ImageOps.mirror(x) for x in sources], clusters=2)
     assert (result.assignment == right).mean() > 0.85
 
 

@@ -81,6 +81,7 @@ def indices_by_color(picture: Image.Image, count: int) -> Int[np.ndarray, "heigh
 
         # Where JPEG or a soft brush mixes two colours, a third can be the nearest.
         is_inside = ndimage.minimum_filter(found, 3) == ndimage.maximum_filter(found, 3)
+        is_inside = ndimage.maximum_filter(is_inside, 3)
         is_near = error < COLOR_TOLERANCE
         if not (is_sure := (error == 0) | (is_inside & is_near)).any() or is_near.mean() < 0.8:
             return None
