@@ -58,8 +58,8 @@ def one_halo(mixer: StyleMixer, painting: str, ground: tuple[int, int, int], qua
 
 def ablation(mixer: StyleMixer, _: argparse.Namespace) -> None:
     """Each term of `fine` off in turn, on a portrait. ResNet-50 has no say in the terms."""
-    photo = mixer.encode_photo(EXAMPLES / "portraits/astronaut.webp")
-    style = mixer.encode_style(EXAMPLES / "paintings/pere_tanguy.jpg")
+    photo = mixer.encode_photo(EXAMPLES / "portraits/astronaut.webp", content_size=256)
+    style = mixer.encode_style(EXAMPLES / "paintings/pere_tanguy.jpg", style_size=224)
     ours, theirs = (
         tokenize(mixer.engine, x.canvas, x.opacity, x.token_side).meaning for x in (photo, style)
     )
@@ -81,14 +81,14 @@ def ablation(mixer: StyleMixer, _: argparse.Namespace) -> None:
         terms = Terms(**{x: 0.0 for x in Terms._fields if x == name})
         with mock.patch.dict(RECIPES, fine=RECIPES["fine"]._replace(terms=terms)):
             result = mixer.stylize(photo, style, quality="fine").image
-            if name in ("nothing", "halos"):
+            if name == "halos":
                 glow = one_halo(mixer, HALO_PAINTINGS[0], GROUNDS[0], "fine")
                 name = f"{name} (a halo of {glow:.1f})"
         misplaced = np.abs(resized_layers(np.asarray(result), ours.shape[1::-1]) - wanted).mean()
         likeness = np.corrcoef(lines(result), lines(photo.canvas))[0, 1]
         # At another size than it was refined at, where patterns that only fool VGG do not.
         show(
-            name, (*patch_scores(eye, photo.canvas, style.canvas, result, 384), misplaced, likeness)
+            name, (*patch_scores(eye, photo.canvas, style.canvas, result, 192), misplaced, likeness)
         )
 
 

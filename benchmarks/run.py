@@ -1,6 +1,6 @@
 """Times this project beside the PyTorch baseline, interleaved, on whatever device is present.
 
-python -m benchmarks.run [command] [inference] [brushwork] [scaling] [features] [training] [input]
+python -m benchmarks.run [command] [inference] [brushwork] [best] ...
 """
 
 import argparse
@@ -130,18 +130,24 @@ def inference() -> None:
 def brushwork() -> None:
     lean = StyleMixer.from_pretrained()
 
-    def ours(quality: str, styles: int = 1) -> Callable[[], object]:
+    def ours(styles: int) -> Callable[[], object]:
         photo = PHOTO.resize((512, 512))
-        return lambda: lean.stylize(photo, PAINTINGS[:styles], quality=quality, style_size=0)
+        return lambda: lean.stylize(photo, PAINTINGS[:styles], quality="fine", style_size=0)
 
     large = PHOTO.resize((4032, 3024)), EXAMPLES / "large" / "the_bedroom.jpg"
     work = {
         "PyTorch, the paper's network": torch_inference(512),
-        "`fine`": ours("fine"),
-        "`fine`, 2 styles": ours("fine", 2),
+        "`fine`": ours(1),
+        "`fine`, 2 styles": ours(2),
         "`fine`, 4032×3024": lambda: lean.stylize(*large, quality="fine"),
-        "`best`": ours("best"),
     }
+    race("512×512, PIL image to PIL image", work, rounds=1)
+
+
+def best() -> None:
+    lean, photo = StyleMixer.from_pretrained(), PHOTO.resize((512, 512))
+    ours = functools.partial(lean.stylize, photo, PAINTINGS[0], quality="best", style_size=0)
+    work: Work = {"PyTorch, the paper's network": torch_inference(512), "`best`": ours}
     race("512×512, PIL image to PIL image", work, rounds=1)
 
 
@@ -281,6 +287,7 @@ PARTS = {
     "command": command,
     "inference": inference,
     "brushwork": brushwork,
+    "best": best,
     "scaling": scaling,
     "features": features,
     "training": training,

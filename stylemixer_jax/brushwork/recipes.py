@@ -13,7 +13,7 @@ class Terms(NamedTuple):
     moments: float = 0.2
     # The two distances again, for the pixels' colours.
     color: float = 0.2
-    content: float = 0.16
+    content: float = 0.14
     # What likeness by DINOv2 adds to a cosine in the search for the nearest.
     meaning: float = 0.3
     # The likeness of fine lines to the photo's, in faces.
@@ -43,9 +43,9 @@ class Recipe(NamedTuple):
 RECIPES = {
     "fine": Recipe(
         (
-            Scale(1 / 4, 20, 0.25, RELU4_1, (2, 1, 1, 1)),
-            Scale(1 / 2, 18, 0.25, RELU4_1, (4, 2, 1, 1)),
-            Scale(1, 14, 0.18, RELU3_1, (4, 2, 1)),
+            Scale(1 / 4, 16, 0.25, RELU4_1, (2, 1, 1, 1)),
+            Scale(1 / 2, 14, 0.25, RELU4_1, (4, 2, 1, 1)),
+            Scale(1, 11, 0.18, RELU3_1, (4, 2, 1)),
         )
     ),
     "best": Recipe(
