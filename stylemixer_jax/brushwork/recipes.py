@@ -13,7 +13,7 @@ class Terms(NamedTuple):
     moments: float = 0.2
     # The two distances again, for the pixels' colours.
     color: float = 0.2
-    content: float = 0.14
+    content: float = 0.165
     # What likeness by DINOv2 adds to a cosine in the search for the nearest.
     meaning: float = 0.3
     # The likeness of fine lines to the photo's, in faces.
