@@ -67,7 +67,8 @@ def studio(toy, monkeypatch):
                     bar.update(0)
         finally:
             state.stopped.set()
-        return 255 - draft
+        state.picture = 255 - draft
+        return state.picture
 
     monkeypatch.setattr("stylemixer_jax.pipeline.pictures.painting_size", lambda size, _: (96, 64))
     monkeypatch.setattr("stylemixer_jax.pipeline.stages.outline.Outliner.things", state.things)
@@ -272,7 +273,7 @@ def test_the_fine_picture_follows_the_fast_one_and_a_change_cancels_it(page, stu
     page.check("#refine")
     studio.refined.set()
     fine = shown(page, quality="Fine")
-    assert difference(fine, 255 - fast) < difference(fine, fast) / 3
+    assert difference(fine, studio.picture) < 4 < difference(fine, fast) / 3
     assert difference(downloaded(page), fine) < 4
 
 
