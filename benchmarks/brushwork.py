@@ -1,12 +1,11 @@
-"""Checks of `fine` and `best`.
+"""Checks of halos, of the network's colours, and of the terms of `fine`.
 
-python -m benchmarks.brushwork scores --pair photo.jpg painting.jpg [result.jpg] --pair ...
-python -m benchmarks.brushwork halo
+python -m benchmarks.brushwork halo [--model tiny] [--quality fine]
+python -m benchmarks.brushwork colors [--model tiny]
 python -m benchmarks.brushwork ablation
 """
 
 import argparse
-import functools
 import itertools
 from collections.abc import Iterable
 from unittest import mock
@@ -21,27 +20,12 @@ from stylemixer_jax.brushwork.faces import find_faces
 from stylemixer_jax.brushwork.recipes import RECIPES, Terms
 from stylemixer_jax.cli.process import keep_freed_memory
 from stylemixer_jax.evaluation.brushwork import PatchScores, halo, patch_scores
-from stylemixer_jax.evaluation.resnet import load_resnet, resnet_layers
-from stylemixer_jax.media.reading import read_picture
 from stylemixer_jax.pipeline.stages.encode import tokenize
 from stylemixer_jax.planes import resized, resized_layers
 from stylemixer_jax.storage import EXAMPLES
 
 GROUNDS = ((225, 225, 220), (70, 110, 170))
 HALO_PAINTINGS = ("pere_tanguy", "the_harvest", "cafe_terrace_at_night", "langlois_bridge")
-
-
-def scores(mixer: StyleMixer, flags: argparse.Namespace) -> None:
-    """By ResNet-50. Above 512 px only its two finest layers count, as from close by."""
-    eye = functools.partial(resnet_layers, load_resnet(), stages=3 if flags.side <= 512 else 1)
-    rows, size = [], 512 if flags.side <= 512 else 0
-    for photo, painting, *given in flags.pair:
-        paint = functools.partial(mixer.stylize, quality=flags.quality, content_size=size)
-        result = read_picture(given[0]) if given else paint(photo, painting).image
-        pictures = read_picture(photo), read_picture(painting), result
-        rows.append(patch_scores(eye, *pictures, flags.side))
-    show("", PatchScores._fields)
-    show("Mean", np.mean(rows, 0))
 
 
 def halos(mixer: StyleMixer, flags: argparse.Namespace) -> None:
@@ -54,6 +38,19 @@ def halos(mixer: StyleMixer, flags: argparse.Namespace) -> None:
 def one_halo(mixer: StyleMixer, painting: str, ground: tuple[int, int, int], quality: str) -> float:
     style, macaw = EXAMPLES / f"paintings/{painting}.jpg", EXAMPLES / "photos/macaw.webp"
     return halo(lambda x: mixer.stylize(x, style, quality=quality).image, Image.open(macaw), ground)
+
+
+def colors(mixer: StyleMixer, flags: argparse.Namespace) -> None:
+    """The worst of the bundled photos, with a painting turned grey and with itself."""
+    grey = Image.open(EXAMPLES / "paintings/pere_tanguy.jpg").convert("L")
+    tints, errors = [], []
+    for path in sorted(EXAMPLES.glob("p*/*.webp")):
+        photo = mixer.encode_photo(path, content_size=512)
+        drawn, copy = (mixer.stylize(photo, x, quality=flags.quality).image for x in (grey, path))
+        tints.append(np.ptp(np.asarray(drawn), axis=-1).max())
+        errors.append(np.mean((np.asarray(copy, float) - np.asarray(photo.picture)) ** 2))
+    show("Levels between a pixel's channels, with a grey painting", [max(tints)])
+    show("A photo with itself, dB", [10 * np.log10(255**2 / max(errors))])
 
 
 def ablation(mixer: StyleMixer, _: argparse.Namespace) -> None:
@@ -98,12 +95,11 @@ def show(name: str, values: Iterable[object]) -> None:
 
 
 if __name__ == "__main__":
-    checks = {"scores": scores, "halo": halos, "ablation": ablation}
+    checks = {"halo": halos, "colors": colors, "ablation": ablation}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
-    parser.add_argument("--pair", nargs="+", action="append", default=[], metavar="PATH")
-    parser.add_argument("--quality", default="fine")
-    parser.add_argument("--side", type=int, default=512, help="the size to judge at")
+    parser.add_argument("--model", default="lean")
+    parser.add_argument("--quality", default="fast")
     flags = parser.parse_args()
     keep_freed_memory()
-    checks[flags.check](StyleMixer.from_pretrained(), flags)
+    checks[flags.check](StyleMixer.from_pretrained(flags.model), flags)

@@ -1,5 +1,6 @@
 """Whether a result looks painted: how near its patches are to the painting's, and its halos."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
@@ -8,6 +9,7 @@ from jaxtyping import Float
 from PIL import Image
 from scipy import ndimage
 
+from stylemixer_jax.evaluation.resnet import load_resnet, resnet_layers
 from stylemixer_jax.pipeline.sizes import framed
 
 Layer: TypeAlias = Float[np.ndarray, "positions channels"]
@@ -24,7 +26,12 @@ class PatchScores(NamedTuple):
     # The reverse.
     missing: float
     # Distance from the photo in normalised features: 0 is the photo, 1 an unrelated picture.
-    content: float
+    layout: float
+
+
+def resnet_eye(side: int) -> Eye:
+    """Above 512 px only the two finest layers count, as from close by."""
+    return functools.partial(resnet_layers, load_resnet(), stages=3 if side <= 512 else 1)
 
 
 def patch_scores(
@@ -36,7 +43,7 @@ def patch_scores(
     photos, paintings, results = (
         eye(np.asarray(x.convert("RGB"), np.float32) / 255) for x in pictures
     )
-    foreign, missing = np.mean(list(map(_nearest, results, paintings)), 0)
+    foreign, missing = np.mean(list(map(_nearest, results, paintings)), 0).tolist()
     errors = [(_standard(a) - _standard(b)) ** 2 / 2 for a, b in zip(results, photos, strict=True)]
     return PatchScores(foreign, missing, float(np.mean([x.mean() for x in errors[1:]])))
 

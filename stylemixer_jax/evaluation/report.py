@@ -1,121 +1,122 @@
-"""Scores every pair of a set of photos and a set of paintings, and lays the results out."""
+"""Scores pairs of a photo and a painting, saves the results and lays them out."""
 
-import collections
+import functools
 import itertools
 import json
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from stylemixer_jax.batch.outputs import default_stem
-from stylemixer_jax.errors import StyleMixerError
-from stylemixer_jax.evaluation.scores import Judge, Scores
-from stylemixer_jax.media.folders import find_pictures
+from stylemixer_jax.evaluation.brushwork import patch_scores, resnet_eye
+from stylemixer_jax.evaluation.scores import Judge, JudgeName, Profile
 from stylemixer_jax.media.reading import read_picture
 from stylemixer_jax.media.sheets import contact_sheet, fit
 from stylemixer_jax.media.writing import write_picture
-from stylemixer_jax.pipeline.sizes import framed
+from stylemixer_jax.pipeline.sizes import framed, reduced
 from stylemixer_jax.progress import progress
 from stylemixer_jax.storage import replacing
 
 CELL = 320
-# The sheet shows this many photos and paintings at most; all pairs are scored.
-SHEET_PHOTOS, SHEET_PAINTINGS = 8, 24
+# The sheet shows this many photos at most.
+SHEET_PHOTOS = 8
+# This many paintings are in memory at a time, and on the sheet.
+PAINTINGS_AT_ONCE = 24
+# As StyleID names them. art-fid's and its scripts pair the files in them by their order.
+FOLDERS = ("cnt_eval", "sty_eval", "stylized")
+# Those scripts read pictures at this size.
+SAVED_SIDE = 512
 
+Pair = tuple[Path, Path]
 # From a photo and a painting to the result.
 Painter = Callable[[Path, Path], Image.Image]
-# The photo and the painting that each file is named after.
-Readings = dict[Path, tuple[Path | None, Path | None]]
+
+
+class Measures(NamedTuple):
+    judge: JudgeName = "vgg16"
+    # The size at which patches are compared too, if they are.
+    patches: int | None = None
+    crop: bool = False
+
+
+def every_pair(photos: Sequence[Path], paintings: Sequence[Path]) -> list[Pair]:
+    starts = range(0, len(paintings), PAINTINGS_AT_ONCE)
+    groups = (paintings[start : start + PAINTINGS_AT_ONCE] for start in starts)
+    return [pair for group in groups for pair in itertools.product(photos, group)]
 
 
 def evaluate(
-    paint: Painter,
-    photos: Sequence[Path],
-    paintings: Sequence[Path],
-    output: Path,
-    crop: bool = False,
+    paint: Painter, pairs: Sequence[Pair], output: Path, measures: Measures, save: bool
 ) -> dict[str, float]:
-    """Writes `scores.json` and `sheet.jpg` into `output`, and returns the means."""
-
-    def read(path: Path) -> Image.Image:
-        return framed(read_picture(path), 0, crop)
-
+    """Writes `scores.json`, `sheet.jpg` and perhaps the pictures, and returns the means."""
     output.mkdir(parents=True, exist_ok=True)
-    judge = Judge()
-    styles = [judge.profile(read(path))._replace(layout=[]) for path in paintings]
-    sheet = [[("", Image.new("RGB", (1, 1), "white"))]]
-    sheet += [[_cell(path.stem, read(path))] for path in paintings[:SHEET_PAINTINGS]]
-    pairs: list[tuple[Path, Path, Scores]] = []
-    with progress(total=len(photos) * len(paintings), unit="pair") as bar:
-        for column, photo in enumerate(photos):
-            picture = read(photo)
-            content, cells = judge.profile(picture), [_cell(photo.stem, picture)]
-            for painting, style in zip(paintings, styles, strict=True):
-                result = paint(photo, painting)
-                scores = judge.score(result, content, style)
-                pairs.append((photo, painting, scores))
-                cells.append(
-                    _cell(f"style {scores.style:.2f}, content {scores.content:.2f}", result)
-                )
-                bar.update()
-            if column < SHEET_PHOTOS:
-                for row, cell in zip(sheet, cells, strict=False):
-                    row.append(cell)
+    judge, side = Judge(measures.judge), measures.patches
+    eye = resnet_eye(side) if side else None
 
-    means = np.mean([scores for *_, scores in pairs], axis=0).round(3).tolist()
-    summary = Scores(*means)._asdict() | {"pairs": len(pairs)}
-    rows = [{"photo": str(a), "painting": str(b)} | scores._asdict() for a, b, scores in pairs]
+    def read(path: Path, keep_layout: bool) -> tuple[Image.Image, Profile]:
+        picture = framed(read_picture(path), 0, measures.crop)
+        profile = judge.profile(picture)
+        small = reduced(picture, max(SAVED_SIDE, side or 0))
+        return small, profile if keep_layout else profile._replace(layout=[])
+
+    photos = functools.lru_cache(1)(functools.partial(read, keep_layout=True))
+    paintings = functools.lru_cache(PAINTINGS_AT_ONCE)(functools.partial(read, keep_layout=False))
+    sheet, rows = _Sheet(), []
+    for pair, name in zip(progress(pairs, unit="pair"), _names(pairs), strict=True):
+        (photo, content), (painting, style) = photos(pair[0]), paintings(pair[1])
+        result = paint(*pair)
+        rows.append(scores := judge.score(result, content, style)._asdict())
+        if eye and side:
+            scores |= patch_scores(eye, photo, painting, result, side)._asdict()
+        label = f"style {scores['style']:.2f}, content {scores['content']:.2f}"
+        sheet.add(pair, photo, painting, (label, result))
+        for folder, picture in zip(
+            FOLDERS if save else (), (photo, painting, result), strict=False
+        ):
+            write_picture(reduced(picture, SAVED_SIDE), output / folder / name)
+
+    means = {key: round(float(np.mean([row[key] for row in rows])), 3) for key in rows[0]}
+    summary = means | {"pairs": len(pairs)}
+    named = [
+        {"photo": str(a), "painting": str(b)} | x for (a, b), x in zip(pairs, rows, strict=True)
+    ]
     with replacing(output / "scores.json") as draft:
-        draft.write_text(json.dumps({"mean": summary, "pairs": rows}, indent=2) + "\n")
-    write_picture(contact_sheet(sheet, CELL), output / "sheet.jpg")
+        draft.write_text(json.dumps({"mean": summary, "pairs": named}, indent=2) + "\n")
+    write_picture(sheet.draw(), output / "sheet.jpg")
     return summary
 
 
-def stored_results(folder: Path, photos: Sequence[Path], paintings: Sequence[Path]) -> Painter:
-    """Finds results by name: the photo's at one end, the painting's at the other."""
-    forward: Readings = {}
-    backward: Readings = {}
-    for file in map(Path, find_pictures(folder)):
-        cuts = [separator.start() for separator in re.finditer(r"[\W_]", file.stem)]
-        heads, tails = {file.stem[:i] for i in cuts}, {file.stem[i + 1 :] for i in cuts}
-        forward[file] = _named(photos, heads), _named(paintings, tails)
-        backward[file] = _named(photos, tails), _named(paintings, heads)
-    pairs = list(itertools.product(photos, paintings))
-    # If only one order accounts for every pair, all the files are in that order.
-    orders = [x for x in (forward, backward) if set(x.values()).issuperset(pairs)]
-    files = collections.defaultdict(set)
-    for order in orders or (forward, backward):
-        for file, pair in order.items():
-            files[pair].add(file)
-
-    def only_file(photo: Path, painting: Path) -> Path:
-        # The names that `infer` gives say which is which.
-        name, found = default_stem(photo, [painting]), sorted(files[photo, painting])
-        found = [file for file in found if file.stem == name] or found
-        if not found:
-            raise StyleMixerError(f"{folder}: no result is named like {name}.jpg")
-        if len(found) > 1:
-            raise StyleMixerError(
-                f"{folder}: the names are ambiguous, as {found[0].name} and {found[1].name} can"
-                f" both be {photo.name} painted with {painting.name}; name them like {name}.jpg"
-            )
-        return found[0]
-
-    chosen = {pair: only_file(*pair) for pair in pairs}
-    if len(set(chosen.values())) < len(pairs):
-        raise StyleMixerError(
-            f"{folder}: the names are ambiguous, as one file stands for two pairs"
-        )
-    return lambda photo, painting: read_picture(chosen[photo, painting])
+def _names(pairs: Sequence[Pair]) -> list[str]:
+    """As `infer` names results. If two would be alike, all are numbered."""
+    stems = [default_stem(photo, [painting]) for photo, painting in pairs]
+    is_clear = len({stem.casefold() for stem in stems}) == len(stems)
+    return [f"{stem}.png" if is_clear else f"{i}_{stem}.png" for i, stem in enumerate(stems)]
 
 
-def _named(paths: Sequence[Path], stems: set[str]) -> Path | None:
-    """The longest name wins, so that "wave" does not claim the results of "big_wave"."""
-    return max((x for x in paths if x.stem in stems), key=lambda x: len(x.stem), default=None)
+class _Sheet:
+    """A column for each of the first photos, and a row for each of their first paintings."""
 
+    def __init__(self) -> None:
+        self._photos: dict[Path, tuple[str, Image.Image]] = {}
+        self._paintings: dict[Path, tuple[str, Image.Image]] = {}
+        self._results: dict[Pair, tuple[str, Image.Image]] = {}
 
-def _cell(label: str, picture: Image.Image) -> tuple[str, Image.Image]:
-    return label, fit(picture, CELL)
+    def add(
+        self, pair: Pair, photo: Image.Image, painting: Image.Image, result: tuple[str, Image.Image]
+    ) -> None:
+        columns, rows = len({*self._photos, pair[0]}), len({*self._paintings, pair[1]})
+        if columns <= SHEET_PHOTOS and rows <= PAINTINGS_AT_ONCE:
+            self._photos[pair[0]] = pair[0].stem, fit(photo, CELL)
+            self._paintings[pair[1]] = pair[1].stem, fit(painting, CELL)
+            self._results[pair] = result[0], fit(result[1], CELL)
+
+    def draw(self) -> Image.Image:
+        blank = "", Image.new("RGB", (1, 1), "white")
+        rows = [
+            [cell, *(self._results.get((photo, painting), blank) for photo in self._photos)]
+            for painting, cell in self._paintings.items()
+        ]
+        return contact_sheet([[blank, *self._photos.values()], *rows], CELL)

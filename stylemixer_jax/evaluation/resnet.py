@@ -35,7 +35,7 @@ def load_resnet() -> Tensors:
 
 @functools.partial(jax.jit, static_argnames="stages")
 def resnet_layers(
-    tensors: Tensors, picture: Float[Array, "height width 3"], stages: int
+    tensors: Tensors, picture: Float[Array, "height width 3"], stages: int = len(DEPTHS)
 ) -> list[Float[Array, "positions channels"]]:
     """The stem's output, and each stage's."""
 

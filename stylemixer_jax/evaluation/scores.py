@@ -1,18 +1,24 @@
-"""Four figures for a result against its photo and its painting, by ImageNet's VGG-16."""
+"""Four figures for a result against its photo and its painting, by a pretrained network."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
+from jax.tree_util import Partial
 from jaxtyping import Array, Float
 from PIL import Image
 from scipy import ndimage
 
-from stylemixer_jax.model.arrays import LEVELS, Images
+from stylemixer_jax.evaluation.resnet import load_resnet, resnet_layers
+from stylemixer_jax.model.arrays import LEVELS
 from stylemixer_jax.model.encoder import Encoder
 from stylemixer_jax.pipeline.sizes import framed
 from stylemixer_jax.planes import Size
 from stylemixer_jax.weights.vgg import published_vgg16
+
+JudgeName = Literal["vgg16", "resnet50"]
+Picture: TypeAlias = Float[Array, "height width 3"]
 
 SHORT_SIDE = 384
 
@@ -38,15 +44,21 @@ class Profile(NamedTuple):
 
 
 class Judge:
-    def __init__(self) -> None:
-        self._encoder = jax.device_put(published_vgg16())
+    """VGG-16 is the usual one, and flatters what was trained against it. ResNet-50 is impartial."""
+
+    def __init__(self, name: JudgeName = "vgg16") -> None:
+        self._layers = (
+            Partial(_vgg_layers, jax.device_put(published_vgg16()))
+            if name == "vgg16"
+            else Partial(resnet_layers, load_resnet())
+        )
 
     def profile(self, picture: Image.Image, size: Size | None = None) -> Profile:
         picture = picture.convert("RGB")
         if size is None:
             picture = framed(picture, SHORT_SIDE, crop=False)
         pixels = np.asarray(picture.resize(size or picture.size, Image.Resampling.LANCZOS)) / 255
-        moments, grams, layout = jax.device_get(_notes(self._encoder, pixels[None]))
+        moments, grams, layout = jax.device_get(_notes(self._layers, pixels))
         return Profile(moments, grams, layout, pixels @ [0.299, 0.587, 0.114])
 
     def score(self, picture: Image.Image, photo: Profile, painting: Profile) -> Scores:
@@ -80,16 +92,22 @@ def _way_left(start: list[np.ndarray], now: list[np.ndarray], goal: list[np.ndar
     return float(np.mean(shares))
 
 
-@jax.jit
-def _notes(encoder: Encoder, images: Images) -> tuple[list[Array], list[Array], list[Array]]:
+def _vgg_layers(encoder: Encoder, picture: Picture) -> list[Array]:
     # Zeros, as the network was trained with, keep the figures comparable with other tools'.
-    features = encoder(images, padding="constant")
-    maps = [jax.lax.collapse(features[level], 0, 3) for level in LEVELS]
+    features = encoder(picture[None], padding="constant")
+    return [jax.lax.collapse(features[level], 0, 3) for level in LEVELS]
+
+
+@jax.jit
+def _notes(
+    layers: Callable[[Picture], list[Array]], picture: Picture
+) -> tuple[list[Array], list[Array], list[Array]]:
+    maps = layers(picture)
     moments = [jax.numpy.stack([x.mean(0), x.std(0)]) for x in maps]
     grams = [x.T @ x / len(x) for x in maps]
     # The floor keeps channels that hardly fire from counting as much as the rest.
     layout = [
         (x - mean) * jax.lax.rsqrt(deviation**2 + 1e-3 * (deviation**2).mean())
-        for x, (mean, deviation) in zip(maps[2:], moments[2:], strict=True)
+        for x, (mean, deviation) in zip(maps[-3:], moments[-3:], strict=True)
     ]
     return moments, grams, layout
