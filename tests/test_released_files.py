@@ -10,7 +10,7 @@ from etils import epath
 from helpers import GOLDEN, PAINTINGS, PHOTOS, metrics
 
 from stylemixer_jax import StyleMixerError
-from stylemixer_jax.training.config_files import load_config
+from stylemixer_jax.training.config_files import default_workdir, load_config
 from stylemixer_jax.training.loop import train
 from stylemixer_jax.training.workdir.record import check_continues, read_record
 from stylemixer_jax.weights.folder import load_model
@@ -63,3 +63,12 @@ def test_only_the_widths_of_levels_in_use_must_match(expected):
     check_continues(stored, widths(256, 256, 8, 8, 8), "run")
     with pytest.raises(StyleMixerError, match=r"level_channels.relu3_1 was 8, now 9\."):
         check_continues(stored, widths(8, 8, 9, 8, 8), "run")
+
+
+def test_a_runs_record_is_a_config_that_continues_it(expected):
+    """For a run whose bundled config has changed since."""
+    assert default_workdir("run/run.json") == "run"
+    config = load_config("run/run.json", {"runtime.log_every": "7"})
+    stored = read_record(epath.Path("run"))
+    check_continues(stored, stored.replace(config=config), "run")
+    assert config.model == CONFIG.model and config.runtime.log_every == 7

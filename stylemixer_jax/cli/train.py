@@ -5,7 +5,6 @@ import sys
 import time
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 
 from stylemixer_jax.cli.parser import Parser
 
@@ -22,7 +21,9 @@ def main(arguments: Sequence[str]) -> int:
     began = time.monotonic()
     parser = Parser("stylemixer train", __doc__)
     parser.add_argument(
-        "--config", required=True, help="a file, or base, lean, tiny, finetune or smoke"
+        "--config",
+        required=True,
+        help="a file; base, lean, tiny, finetune or smoke; or the run.json of a run to continue",
     )
     for name, summary in SHORTCUTS.items():
         parser.add_argument(f"--{name}", dest=f"config.{name}", metavar="PATH", help=summary)
@@ -42,7 +43,7 @@ def main(arguments: Sequence[str]) -> int:
 
     # Importing these takes seconds, which count towards --minutes.
     from stylemixer_jax.training import cluster, hosts
-    from stylemixer_jax.training.config_files import load_config
+    from stylemixer_jax.training.config_files import default_workdir, load_config
     from stylemixer_jax.training.loop import train
 
     overrides = {
@@ -56,7 +57,7 @@ def main(arguments: Sequence[str]) -> int:
     if not hosts.is_lead():
         logging.getLogger("stylemixer_jax").setLevel(logging.WARNING)
     minutes = flags.minutes and flags.minutes - (time.monotonic() - began) / 60
-    train(config, flags.workdir or f"runs/{Path(flags.config).stem}", flags.steps, minutes)
+    train(config, flags.workdir or default_workdir(flags.config), flags.steps, minutes)
     return 0
 
 

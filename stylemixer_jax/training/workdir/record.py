@@ -75,7 +75,8 @@ def check_continues(stored: Record, asked: Record, workdir: epath.Path) -> None:
             differences.append(f"it was trained on other pictures than those in {location}")
     if differences:
         raise StyleMixerError(
-            f"{workdir} holds a different run: {'; '.join(differences)}. Choose another --workdir;"
+            f"{workdir} holds a different run: {'; '.join(differences)}. To continue it as it was,"
+            f" use --config {workdir / RECORD}. Otherwise choose another --workdir;"
             " --init_from can start from this one's model"
         )
 
