@@ -94,9 +94,11 @@ def papers_network() -> StyleMixer:
 def inference() -> None:
     lean, tiny = map(StyleMixer.from_pretrained, ("lean", "tiny"))
     photo, encoded = PHOTO.resize((512, 512)), tiny.encode_style(PAINTINGS[0], style_size=0)
+    more = [Image.open(x).resize((512, 512)) for x in sorted((EXAMPLES / "large").iterdir())]
+    eight = [lean.encode_style(x, style_size=0) for x in PAINTINGS + more]
 
     def ours(mixer: StyleMixer, styles: int = 1) -> Callable[[], object]:
-        return lambda: mixer.stylize(photo, (2 * PAINTINGS)[:styles], style_size=0)
+        return lambda: mixer.stylize(photo, PAINTINGS[:styles], style_size=0)
 
     baseline = torch_inference(512)
     work = {
@@ -105,7 +107,7 @@ def inference() -> None:
         "The paper's network": ours(papers_network()),
         "`lean`": ours(lean),
         "`lean`, 2 styles": ours(lean, 2),
-        "`lean`, 8 styles": ours(lean, 8),
+        "`lean`, 8 styles already encoded": lambda: lean.stylize(photo, eight),
         "`tiny`": ours(tiny),
         "`tiny`, style already encoded": lambda: tiny.stylize(photo, encoded),
     }
@@ -204,11 +206,19 @@ def feature_calls(lean: StyleMixer, photo: Image.Image, styles: list[Style], fol
 def command() -> None:
     print("\n| Whole process | Seconds | Peak memory, GB |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
-        PAINTINGS[0].save(f"{folder}/style.jpg")
-        flags = ["--content", "photo.jpg", "--style", "style.jpg", "--output", "result.jpg"]
-        env = os.environ | {"JAX_COMPILATION_CACHE_DIR": folder, "PYTHONPATH": os.getcwd()}
-        for size, quality in (((512, 512), "fast"), ((4032, 3024), "fast"), ((4032, 3024), "fine")):
+        PAINTINGS[0].save(f"{folder}/a.jpg")
+        PAINTINGS[1].save(f"{folder}/b.jpg")
+        for size, styles, quality in (
+            ((512, 512), "a.jpg", "fast"),
+            ((512, 512), "a.jpg,b.jpg", "fast"),
+            ((4032, 3024), "a.jpg", "fast"),
+            ((4032, 3024), str(EXAMPLES / "large" / "the_bedroom.jpg"), "fine"),
+        ):
             PHOTO.resize(size).save(f"{folder}/photo.jpg")
+            flags = ["--content", "photo.jpg", "--style", styles, "--output", "result.jpg"]
+            cache = tempfile.mkdtemp(dir=folder)
+            env = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache, "PYTHONPATH": os.getcwd()}
+            name = f"{size[0]}×{size[1]}, {styles.count(',') + 1} styles, `{quality}`"
             for run in ("first run", "second run"):
                 began = time.perf_counter()
                 process = subprocess.Popen(
@@ -221,13 +231,12 @@ def command() -> None:
                 assert status == 0
                 seconds, memory = time.perf_counter() - began, usage.ru_maxrss / 1e6
                 print(
-                    f"| {size[0]}×{size[1]}, `{quality}`, {run} | {seconds:.1f} | {memory:.1f} |",
+                    f"| {name}, {run} | {seconds:.1f} | {memory:.1f} |",
                     flush=True,
                 )
 
 
 def training() -> None:
-    keep_freed_memory()  # As `train.py` does. It serves both sides.
     data = {"content_dir": str(EXAMPLES / "photos"), "style_dir": str(EXAMPLES / "paintings")}
     config = load_config("base", data)
     batch = Loader(config, 1, [0]).batch(next(spans(config.stages)), 0)
@@ -298,5 +307,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help="default: all")
     print(f"jax {jax.__version__} on {jax.devices()[0].device_kind}, torch {torch.__version__}")
+    keep_freed_memory()  # As the commands do. It serves both sides.
     for part in sorted(parser.parse_args().parts, key=list(PARTS).index):
         PARTS[part]()

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import logging
+import mmap
 import os
 import platform
 import signal
@@ -16,6 +17,8 @@ from stylemixer_jax.storage import cache_dir
 
 # The parameters of glibc's mallopt.
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
+# So much of the heap may have huge pages.
+HUGE_HEAP = 2**32
 
 
 def configure_process() -> None:
@@ -45,5 +48,12 @@ def unwind_on_signals() -> None:
 def keep_freed_memory() -> None:
     """XLA allocates its scratch space on every call, and faulting it in anew is slow."""
     if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
         for parameter, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, -1), (M_ARENA_MAX, 1)):
-            ctypes.CDLL(None).mallopt(parameter, value)
+            libc.mallopt(parameter, value)
+        # A convolution strides over more small pages than the processor can keep track of. The
+        # block is never touched here, and stays in the heap for later allocations to come from.
+        libc.malloc.restype, size = ctypes.c_void_p, ctypes.c_size_t(HUGE_HEAP)
+        if block := libc.malloc(size):
+            libc.madvise(ctypes.c_void_p(block & -mmap.PAGESIZE), size, mmap.MADV_HUGEPAGE)
+            libc.free(ctypes.c_void_p(block))
