@@ -7,7 +7,7 @@ from jaxtyping import Float, UInt8
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from stylemixer_jax.model.encoding import STRIDE
+from stylemixer_jax.model.arrays import STRIDE
 
 # Width and height, as in PIL.
 Size: TypeAlias = tuple[int, int]

@@ -20,7 +20,7 @@ def toy_folder(tmp_path_factory):
     from stylemixer_jax.weights.folder import SavedModel, save_model
     from stylemixer_jax.weights.tensors import shapes_of
 
-    config = load_config("smoke").model.replace(align_content=True, match_covariance=True)
+    config = load_config("smoke").model.replace(transport_content=True, carry_paint=True)
     rng = np.random.default_rng(0)
     tensors = {
         name: rng.normal(size=shape) * (np.prod(shape[:-1]) ** -0.5 if len(shape) > 1 else 0.01)

@@ -35,7 +35,7 @@ def computed(model):
     def forward(tensors, content, style):
         network = network_from(model.config, tensors)
         photo, painting = network.encode(content), network.encode(style)
-        reassembled, confidence = network.attention(photo, painting)
+        reassembled, _, confidence = network.attention(photo, painting)
         merged, own = (network.merge(photo, x)[0] for x in (painting, photo))
         cropped = np.s_[:, : content.shape[1], : content.shape[2]]
         return {f"style_{level}": x[..., :4] for level, x in network.encoder(style).items()} | {

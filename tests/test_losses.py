@@ -7,13 +7,15 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from stylemixer_jax.losses.features import (
+    NEAREST_STRIDES,
     Contextual,
     content_loss,
     contextual_loss,
+    nearest_loss,
     relative_style_loss,
     style_loss,
 )
-from stylemixer_jax.losses.pixels import mesh_loss, variation_loss
+from stylemixer_jax.losses.pixels import halo_loss, mesh_loss, variation_loss
 from stylemixer_jax.model.arrays import LEVELS
 from stylemixer_jax.training.update.critic import Critic, critic_losses
 
@@ -101,3 +103,30 @@ def test_a_result_need_only_be_as_convincing_as_its_painting():
     adversarial, own = critic_losses(critic, results, (0.5 * grey).repeat(3, 0))
     np.testing.assert_allclose(adversarial, [0.3**2, 0, 0], atol=1e-6)
     np.testing.assert_allclose(own, (0.5**2 + np.square([1.2, 1.5, 1.9])) / 2, 1e-5)
+
+
+def test_a_glow_is_a_halo_and_strokes_of_the_same_strength_are_not():
+    down, across = np.indices((192, 192))
+    away = np.hypot(down - 40, across - 40) - 50
+    photo = np.where(away < 0, 0.9, 0.4)
+    glow = 0.2 * np.exp(-away.clip(0) / 20)
+    strokes = 0.2 * np.sin(down / 5) * np.sin(across / 7)
+    results = np.float32([photo + glow, photo + strokes, 1 - photo])[..., None].repeat(3, -1)
+    photos = np.broadcast_to(np.float32(photo)[..., None], results.shape)
+    of_glow, of_strokes, of_none = jax.jit(halo_loss)(results, photos)
+    assert of_glow - of_none > 4 * (of_strokes - of_none) and of_none < 0.004
+
+
+def test_the_nearest_loss_is_the_naive_one_and_ignores_the_layout():
+    rng = np.random.default_rng(0)
+    result, style = rng.normal(size=(2, 1, 7, 7, 5)).astype(np.float32)
+    expected = []
+    for n in NEAREST_STRIDES.values():
+        a, b = ((x - style.mean((1, 2)))[0, ::n, ::n].reshape(-1, 5) for x in (result, style))
+        distances = cdist(a, b, "cosine")
+        expected.append(distances.min(0).mean() + distances.min(1).mean())
+    levels = [dict.fromkeys(NEAREST_STRIDES, x) for x in (result, style)]
+    loss = jax.jit(nearest_loss)
+    assert loss(*levels)[0] == pytest.approx(np.mean(expected), rel=1e-3)
+    deep = {"relu3_1": style[:, ::-1], "relu4_1": style[:, :, ::-1]}
+    assert loss(levels[1] | deep, levels[1])[0] < 1e-3

@@ -309,7 +309,7 @@ def test_the_encoder_is_scaled_to_one_on_photos(scaling, power):
     config = SMOKE.replace(model=SMOKE.model.replace(encoder_scaling=scaling))
     photos = Loader(config, 1, [0]).photos
     network = network_from(config.model, starting_model(config, photos).tensors)
-    stream = CropStream(photos, seed=9, mirror=False, recolor=False)
+    stream = CropStream(photos, seed=9)
     crops = np.stack([stream.crop(i, config.stages[0])[0] for i in range(40)])
     features = jax.jit(lambda n, x: n.encoder(x / 255))(network, crops)
     for level in LEVELS:

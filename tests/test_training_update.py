@@ -63,6 +63,48 @@ def test_a_stage_takes_exactly_the_losses_that_it_names(toy_model):
     assert total == pytest.approx(7 * variation + identity, rel=1e-4)
 
 
+def test_crossed_pairs_are_every_photo_of_a_group_with_each_of_its_paintings(toy_model):
+    losses = Losses(**NOTHING | {"content": 1, "style": 1, "halo": 1})
+    photos, paintings = (
+        PAIRS.content[[0, 0, 1, 1, 2, 2, 3, 3]],
+        PAIRS.style[[0, 1, 0, 1, 2, 3, 2, 3]],
+    )
+    spelled_out = PAIRS._replace(content=photos, style=paintings, weight=np.full(8, 1 / 8))
+
+    def compute(tensors):
+        network = network_from(toy_model.config, tensors)
+        plain = Objective(network, spelled_out, losses, SMOKE.contextual)()
+        return objective(network, losses.replace(crossed=2))[1], plain[1]
+
+    crossed, plain = jax.jit(compute)(toy_model.tensors)
+    assert crossed == pytest.approx(jax.device_get(plain), rel=1e-3)
+
+
+@pytest.mark.parametrize("devices", [2, 3, 4])
+def test_groups_stay_whole_on_any_mesh(devices):
+    changes = {"stages.0.losses.crossed": "2", "stages.0.batch_size": "6"}
+    config = load_config("smoke", changes)
+    span = next(spans(config.stages))
+
+    def groups(count):
+        pairs = Loader(config, count, range(count)).batch(span, 0).pairs
+        counted = pairs.weight.reshape(-1, 2).all(1)
+        return sorted(x.tobytes() for x in pairs.content.reshape(len(counted), -1)[counted])
+
+    assert groups(devices) == groups(1) and len(groups(1)) == 3
+
+
+def test_cutouts_put_the_asked_share_of_photos_on_a_plain_ground():
+    config = load_config("smoke", {"stages.0.cutouts": "0.5", "stages.0.batch_size": "40"})
+    cut = first_batch(config).pairs
+    whole = first_batch(load_config("smoke", {"stages.0.batch_size": "40"})).pairs
+    changed = (cut.content != whole.content).any(-1)[0, 0]
+    assert 12 < changed.any((1, 2)).sum() < 28 and (cut.style == whole.style).all()
+    for photo, where in zip(cut.content[0, 0], changed, strict=True):
+        if where.mean() > 0.5:
+            assert (photo[where] == np.median(photo[where], 0)).all(-1).mean() > 0.8
+
+
 @pytest.mark.slow
 def test_an_ablation_takes_away_its_own_loss_and_bfloat16_changes_little(toy_model):
     names = ("content", "style", "contextual", "identity_pixels")
@@ -88,8 +130,8 @@ def test_an_ablation_of_the_model_leaves_out_its_weights():
 
 
 def test_every_term_has_its_method():
-    every = Losses(variation=1, mesh=1, adversarial=1, distillation=1).weights
-    assert len(every) == 7 and all(callable(getattr(Objective, name)) for name in every)
+    every = Losses(nearest=1, halo=1, variation=1, mesh=1, adversarial=1, distillation=1).weights
+    assert len(every) == 9 and all(callable(getattr(Objective, name)) for name in every)
 
 
 def test_local_contrast_keeps_faint_detail_in_bfloat16():
@@ -116,7 +158,7 @@ def test_adams_layers_are_those_that_touch_colours_or_verdicts(name):
     config = load_config(name)
     kernels = {k: x.shape for k, x in abstract_run(config).items() if k.endswith(".kernel")}
     named = {k for k in kernels if k.startswith(config.optimizer.adam_layers)}
-    assert named == {k for k, shape in kernels.items() if shape[-1] in (1, 3, 12)}
+    assert named == {k for k, shape in kernels.items() if shape[-1] in (1, 3, 24)}
 
 
 @pytest.mark.slow

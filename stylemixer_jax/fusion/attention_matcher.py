@@ -8,8 +8,7 @@ from jaxtyping import Float, Int
 from stylemixer_jax.fusion.clustering import Clustering
 from stylemixer_jax.fusion.matcher import Regions, Shares, one_hot
 from stylemixer_jax.fusion.voting import tally, vote
-from stylemixer_jax.model.arrays import Maps, Planes
-from stylemixer_jax.model.encoding import STRIDE
+from stylemixer_jax.model.arrays import STRIDE, Maps, Planes
 from stylemixer_jax.planes import Plane, to_grid
 
 

@@ -7,11 +7,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from stylemixer_jax.losses import PerPicture, squared_error, total
+from stylemixer_jax.losses.nearest import nearest
 from stylemixer_jax.model.arrays import LEVELS, Features, Level, Maps
 from stylemixer_jax.model.statistics import channel_mean, moments
 from stylemixer_jax.schema import Positive, Settings
 
 DEEP_LEVELS: tuple[Level, ...] = ("relu3_1", "relu4_1", "relu5_1")
+# Odd, so that every place within the decoder's cells gets its turn.
+NEAREST_STRIDES: dict[Level, int] = {"relu1_1": 7, "relu2_1": 3, "relu3_1": 1, "relu4_1": 1}
 # Keeps a pair that is alike to begin with from outweighing the others.
 MIN_STYLE_DISTANCE = 0.02
 
@@ -63,6 +66,21 @@ def contextual_loss(result: Features, style: Features, config: Contextual) -> Pe
         return -jnp.log(affinity.max(1 if config.maximum_over == "result" else 2).mean(-1))
 
     return total(map(at_level, config.levels))
+
+
+def nearest_loss(result: Features, style: Features) -> PerPicture:
+    """The cosine distances from the result's positions to their nearest in the style, and back."""
+
+    def both_ways(rows: Float[Array, "positions channels"], columns: Array) -> Float[Array, ""]:
+        forth, back = nearest(*jax.lax.stop_gradient((rows, columns)))
+        return 2 - (rows * columns[forth]).sum(1).mean() - (rows[back] * columns).sum(1).mean()
+
+    def at_level(level: Level, stride: int) -> PerPicture:
+        centre = channel_mean(style[level])
+        maps = (x[level][:, ::stride, ::stride] - centre for x in (result, style))
+        return jax.vmap(both_ways)(*map(_directions, maps))
+
+    return total(at_level(*x) for x in NEAREST_STRIDES.items()) / len(NEAREST_STRIDES)
 
 
 def identity_loss(copy: Features, original: Features, levels: tuple[Level, ...]) -> PerPicture:

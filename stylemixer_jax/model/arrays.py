@@ -8,6 +8,8 @@ from jaxtyping import Array, Float
 
 Level = Literal["relu1_1", "relu2_1", "relu3_1", "relu4_1", "relu5_1"]
 LEVELS: tuple[Level, ...] = get_args(Level)
+# Pixels per position of relu4_1, where matching and merging happen.
+STRIDE = 8
 
 Images: TypeAlias = Float[Array, "batch height width 3"]
 Maps: TypeAlias = Float[Array, "batch height width channels"]

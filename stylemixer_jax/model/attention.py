@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from stylemixer_jax.model.arrays import Maps, Planes
@@ -15,12 +16,15 @@ from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.model.conv import Initialization, Projection
 from stylemixer_jax.model.encoder import LAYOUTS
 from stylemixer_jax.model.encoding import Encoding
-from stylemixer_jax.model.margins import Framed
+from stylemixer_jax.model.margins import Framed, from_cells
+from stylemixer_jax.model.paint import Cells
 
 # Scores held at a time for one picture: memory grows with the photo, not photo × painting.
 BLOCK_SCORES = 2**22
 # What a perfect likeness of meaning adds to a score.
 MEANING_BONUS = 100
+# The deviation of what an offset adds to a score, and the waves that it is the sum of.
+PASSAGE_BONUS, WAVES = 3, 16
 
 
 class PatchAttention(nnx.Module):
@@ -28,7 +32,7 @@ class PatchAttention(nnx.Module):
         inputs, width = LAYOUTS[config.encoder].widths[3], config.attention_channels
         orthogonal = config.initialization == "orthogonal"
         init: Initialization = "orthogonal" if orthogonal else "kaiming"
-        self.style_stride = config.style_stride
+        self.style_stride, self.cell = config.style_stride, config.attention_cell
         self.theta = Projection(inputs, width, init, rngs)
         self.phi = Projection(inputs, width, init, rngs)
         self.value = Projection(config.channels, width, init, rngs)
@@ -40,23 +44,40 @@ class PatchAttention(nnx.Module):
             self.output.kernel[...] = self.value.kernel[...].swapaxes(2, 3)
             self.offset_scales[...] *= 0.48 / config.patch_size
 
-    def __call__(self, content: Encoding, style: Encoding) -> tuple[Maps, Planes]:
-        """The style's features laid out like the content (Eq. 3), and the confidence (Eq. 4)."""
-        sampled = np.s_[:, :: self.style_stride, :: self.style_stride]
-        queries, keys = self.theta(content.normalized), self.phi(style.normalized[sampled])
-        scales = self.offset_scales[...]
+    def __call__(self, content: Encoding, style: Encoding) -> tuple[Maps, Cells, Planes]:
+        """The style's features (Eq. 3) and its grain, laid out like the content, and the confidence
+        (Eq. 4)."""
+        scales, cell = self.offset_scales[...], self.cell
+        queries, keys = [self.theta(content.normalized)], [self.phi(style.normalized)]
+        values, per_offset = [self.value(style.pyramid)], 1 / (scales**2).sum()
         if content.meaning is not None and style.meaning is not None:
-            gain = MEANING_BONUS / (scales**2).sum()
-            queries = jnp.concatenate([queries, gain * content.meaning], axis=-1)
-            keys = jnp.concatenate([keys, style.meaning[sampled]], axis=-1)
-        reassembled, confidence = patch_attention(
-            Framed(queries, content.inside).padded(_reach(scales)),
-            Framed(keys, style.inside).reduced(keys, self.style_stride).padded(_reach(scales)),
-            self.value(style.pyramid[sampled]),
+            queries.append(MEANING_BONUS * per_offset * content.meaning)
+            keys.append(style.meaning)
+        if style.paint:
+            values.append(style.paint.grain.astype(values[0].dtype))
+
+        def offered(maps: list[Maps]) -> Framed:
+            x = jnp.concatenate(maps, -1)[:, :: self.style_stride, :: self.style_stride]
+            return Framed(x, style.inside).reduced(x, self.style_stride)
+
+        ours = Framed(jnp.concatenate(queries, -1), content.inside).averaged(cell)
+        theirs = offered(keys).averaged(cell)
+        if style.paint:
+            ours = ours.map(lambda x: with_places(x, PASSAGE_BONUS * per_offset, is_key=False))
+            theirs = theirs.map(lambda x: with_places(x, 1.0, is_key=True))
+        valid = style.valid
+        if valid is not None:
+            valid = Framed(offered([valid[..., None]]).values).averaged(cell).values[..., 0]
+        moved, confidence = patch_attention(
+            ours.padded(_reach(scales)),
+            theirs.padded(_reach(scales)),
+            offered(values).cells(cell).values,
             scales,
-            None if style.valid is None else style.valid[sampled],
+            valid,
         )
-        return self.output(reassembled), confidence
+        own = np.s_[:, : content.pyramid.shape[1], : content.pyramid.shape[2]]
+        features, grain = jnp.split(from_cells(moved, cell)[own], [values[0].shape[-1]], axis=-1)
+        return self.output(features), grain, confidence.repeat(cell, 1).repeat(cell, 2)[own]
 
     def in_place(self, pyramid: Maps) -> Maps:
         """What attention gives when every position matches only itself."""
@@ -78,9 +99,15 @@ def patch_attention(
 
     def attend(block: Maps) -> tuple[Maps, Planes]:
         scores = patch_scores(block, keys, offset_scales)
-        attention = jax.nn.softmax(scores + prior)
-        reassembled = jnp.einsum("byxk,bkc->byxc", attention.astype(values.dtype), values)
-        return reassembled, (scores * attention).sum(-1)
+        # The softmax's division comes last, when there is far less to divide.
+        weights = jnp.exp(
+            scores + prior - jax.lax.stop_gradient((scores + prior).max(-1, keepdims=True))
+        )
+        total = weights.sum(-1)
+        reassembled = jnp.einsum("byxk,bkc->byxc", weights.astype(values.dtype), values)
+        return (reassembled / total[..., None]).astype(values.dtype), (scores * weights).sum(
+            -1
+        ) / total
 
     positions = max(BLOCK_SCORES // values.shape[1], 1)
     return blockwise(attend, queries, _reach(offset_scales), positions)
@@ -104,6 +131,21 @@ def patch_scores(
         for i, (y, x) in enumerate(offsets)
     )
     return jnp.reshape(scores, (batch, h, w, kh * kw))
+
+
+def with_places(x: Maps, gain: ArrayLike, is_key: bool) -> Maps:
+    """Adds channels whose product is a fixed random number for each offset from query to key.
+
+    The positions of a plain sky all ask the same, and would all get one blur. With a favourite
+    offset in common, they copy a whole passage of the painting.
+    """
+    # Trained weights depend on these numbers, and the old generator's never change.
+    down, across, phase = np.random.RandomState(0).uniform(-np.pi, np.pi, (3, WAVES))
+    rows, columns = np.indices(x.shape[1:3])[..., None]
+    angles = rows * down + columns * across + is_key * phase
+    waves = np.dstack([np.cos(angles), np.sin(angles)]) * (2 / WAVES) ** 0.25
+    places = jnp.broadcast_to(gain * jnp.float32(waves), (*x.shape[:3], 2 * WAVES))
+    return jnp.concatenate([x, places.astype(x.dtype)], axis=-1)
 
 
 def _reach(offset_scales: Float[Array, " offsets"]) -> int:

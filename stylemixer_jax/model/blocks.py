@@ -36,5 +36,7 @@ def blockwise(function: Callable[[Maps], Tree], padded: Maps, reach: int, positi
 
 def stacked_rows(block: Callable[[Array], Tree], height: int, rows: int) -> Tree:
     """Joins the maps that `block` gives for each multiple of `rows`, top to bottom."""
-    blocks = jax.lax.map(block, jnp.arange(0, height, rows))
+    # Fused into the writing of its result, a block's last step would not be vectorised.
+    tops = jnp.arange(0, height, rows)
+    blocks = jax.lax.map(lambda top: jax.lax.optimization_barrier(block(top)), tops)
     return jax.tree.map(lambda x: jax.lax.collapse(x.swapaxes(0, 1), 1, 3)[:, :height], blocks)

@@ -34,10 +34,17 @@ class ModelConfig(Settings, frozen=True):
     attention_channels: Count = 256
     # Attention looks at every n-th row and column of the painting.
     style_stride: Count = 1
+    # Attention matches and moves squares with a side of this many positions.
+    attention_cell: Count = 1
     # Gives the content the style's channel statistics before the two are added.
     align_content: bool = False
+    # Gives it the style's covariance as well.
+    transport_content: bool = False
     # Gives their sum the channel covariance that the painting has when it is its own style.
     match_covariance: bool = False
+    # Attention also carries the painting's grain, in whole passages. The decoder paints over that
+    # and the photo, in the painting's colours alone.
+    carry_paint: bool = False
     # Eq. 9. Without it the identity passes add content and style, as every other pass does.
     amplifier: bool = True
 
@@ -52,6 +59,8 @@ class ModelConfig(Settings, frozen=True):
             raise ValueError(f"patch_size must be odd, not {self.patch_size}")
         if not self.fusion_levels or len(set(self.fusion_levels)) < len(self.fusion_levels):
             raise ValueError("fusion_levels must name at least one level, and each only once")
+        if self.carry_paint and self.decoder != "residual":
+            raise ValueError("carry_paint needs the residual decoder")
         if self.is_distilled and {"relu1_1", "relu2_1"} & set(self.fusion_levels):
             raise ValueError("the slim encoder's levels start at relu3_1")
 

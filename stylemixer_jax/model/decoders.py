@@ -8,8 +8,10 @@ from flax import nnx
 
 from stylemixer_jax.model.arrays import Images
 from stylemixer_jax.model.config import ModelConfig
-from stylemixer_jax.model.conv import Conv, Initialization
-from stylemixer_jax.model.margins import Framed
+from stylemixer_jax.model.conv import Conv, Initialization, Projection
+from stylemixer_jax.model.encoding import Merged
+from stylemixer_jax.model.margins import Framed, Lengths, from_cells
+from stylemixer_jax.model.paint import GATES
 
 # Both remove the frequency at which sub-pixel upsampling leaves a mesh; the second stays sharp.
 BOX = (1 / 2, 1 / 2)
@@ -29,17 +31,30 @@ class Decoder(nnx.Module):
             ]
         else:
             first, second, third = config.decoder_blocks
+            outputs = 3 + len(GATES) if config.carry_paint else 3
             stages = [
                 ResidualStage(config.channels, first, middle, init, rngs),
                 ResidualStage(middle, second, fine, init, rngs),
-                ResidualStage(fine, third, 3, init, rngs, last=True),
+                ResidualStage(fine, third, outputs, init, rngs, last=True),
             ]
         self.stages = nnx.List(stages)
+        self.grey = 0.5 if config.decoder == "residual" else 0.0
+        # They show each stage the pixels that it paints over.
+        inlets = ((config.channels, 8), (middle, 4), (fine, 2)) if config.carry_paint else ()
+        self.inlets = nnx.List(Projection(6, width, "zeros", rngs, cell) for width, cell in inlets)
 
-    def __call__(self, x: Framed) -> Images:
-        for stage in self.stages:
-            x = stage(x)
-        return x.values
+    def __call__(self, merged: Merged, inside: Lengths) -> Images:
+        x, under = Framed(merged.features, inside), merged.under
+        if under is None:
+            for stage in self.stages:
+                x = stage(x)
+            return x.values + self.grey
+        broad, detail, carried_broad, grain = under.layers(inside)
+        shown = jnp.concatenate([broad / 2 + detail, carried_broad / 2 + grain], axis=-1)
+        for stage, inlet in zip(self.stages, self.inlets, strict=True):
+            seen = inlet.strided(Framed(shown.astype(x.values.dtype)))
+            x = stage(x._replace(values=x.values + seen.values))
+        return under.painted(x.values, inside)
 
 
 class MirrorStage(nnx.Module):
@@ -86,12 +101,10 @@ class ResidualStage(nnx.Module):
     def __call__(self, x: Framed) -> Framed:
         for block in self.blocks:
             x = block(x)
-        batch, height, width, _ = x.values.shape
-        cells = self.up(x).values.reshape(batch, height, width, 2, 2, -1)
-        x = x.enlarged(cells.swapaxes(2, 3).reshape(batch, 2 * height, 2 * width, -1))
+        x = x.enlarged(from_cells(self.up(x).values, 2))
         if self.last:
             # bfloat16 has too few steps for a smooth bright sky.
-            return _low_pass(x.map(jnp.float32), OUTPUT_LOW_PASS).map(lambda y: y + 0.5)
+            return _low_pass(x.map(jnp.float32), OUTPUT_LOW_PASS)
         return _low_pass(x, BOX)
 
 
@@ -108,7 +121,8 @@ def _low_pass(x: Framed, taps: tuple[float, ...]) -> Framed:
     _, height, width, _ = x.values.shape
     # An even number of taps reaches one further ahead than back.
     start = 1 - len(taps) % 2
-    y = x.padded(len(taps) // 2)[:, start:, start:]
+    # Without the barrier, every tap would gather and shuffle its cells anew.
+    y = jax.lax.optimization_barrier(x.padded(len(taps) // 2))[:, start:, start:]
     y = jnp.asarray(sum(tap * y[:, i : i + height] for i, tap in enumerate(taps)))
     y = jnp.asarray(sum(tap * y[:, :, i : i + width] for i, tap in enumerate(taps)))
     return x._replace(values=y)

@@ -59,6 +59,10 @@ class Framed(NamedTuple):
         x = x.reshape(batch, rows, size, columns, size, channels)
         return self.reduced(x.swapaxes(2, 3).reshape(batch, rows, columns, -1), size)
 
+    def averaged(self, size: int) -> "Framed":
+        """The mean of each `size`×`size` cell."""
+        return self.cells(size).map(lambda x: x.reshape(*x.shape[:3], size**2, -1).mean(3))
+
     def max_pooled(self) -> "Framed":
         """2×2 pooling that rounds sizes up. Zeros are safe padding after a ReLU."""
         x = self.values
@@ -74,3 +78,10 @@ class Framed(NamedTuple):
     def reduced(self, values: Maps, factor: int) -> "Framed":
         """`values`, which are the same picture at a `factor`th of the size, rounded up."""
         return Framed(values, None if self.inside is None else -(-self.inside // factor))
+
+
+def from_cells(cells: Maps, size: int) -> Maps:
+    """Undoes `Framed.cells`."""
+    batch, rows, columns, _ = cells.shape
+    x = cells.reshape(batch, rows, columns, size, size, -1)
+    return x.swapaxes(2, 3).reshape(batch, rows * size, columns * size, -1)

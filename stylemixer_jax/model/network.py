@@ -1,19 +1,25 @@
 """The whole network (Figure 2), as stages that training and inference put together."""
 
+import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax.typing import ArrayLike
+from jaxtyping import Array, Float
 
 from stylemixer_jax.model.arrays import Features, Images, Level, Maps, Planes
 from stylemixer_jax.model.attention import PatchAttention
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.model.decoders import Decoder
 from stylemixer_jax.model.encoder import Encoder
-from stylemixer_jax.model.encoding import Encoding
+from stylemixer_jax.model.encoding import Encoding, Merged
 from stylemixer_jax.model.margins import Framed, Lengths
+from stylemixer_jax.model.paint import Underpainting, paint_of
 from stylemixer_jax.model.pyramid import FeaturePyramid
 from stylemixer_jax.model.statistics import moments, normalize
 from stylemixer_jax.model.transport import transport
+
+# A photo whose `unlikeness` is well below this is in the style already, and is left as it is.
+ALIKE = 0.015
 
 
 class Network(nnx.Module):
@@ -30,7 +36,7 @@ class Network(nnx.Module):
         photo, painting = self.encode(content), self.encode(style)
         merged, _ = self.merge(photo, painting)
 
-        def decoded(x: Maps) -> Images:
+        def decoded(x: Merged) -> Images:
             return self.decode(x)[:, : content.shape[1], : content.shape[2]].clip(0, 1)
 
         if isinstance(alpha, int | float) and alpha == 1:
@@ -41,50 +47,75 @@ class Network(nnx.Module):
     def encode(
         self, images: Images, valid: Planes | None = None, inside: Lengths = None
     ) -> Encoding:
-        return self._encoding(self.encoder.levels(Framed(images, inside)), valid)
+        picture = Framed(images, inside)
+        return self._encoding(picture, self.encoder.levels(picture), valid)
 
-    def encode_features(self, features: Features) -> Encoding:
+    def encode_features(self, images: Images, features: Features) -> Encoding:
         """`encode`, for a caller that has run the encoder already."""
-        return self._encoding({level: Framed(x) for level, x in features.items()}, None)
+        levels = {level: Framed(x) for level, x in features.items()}
+        return self._encoding(Framed(images), levels, None)
 
-    def merge(self, content: Encoding, style: Encoding) -> tuple[Maps, Planes]:
+    def merge(self, content: Encoding, style: Encoding) -> tuple[Merged, Planes]:
         """The decoder's input for one style, and that style's confidence."""
-        reassembled, confidence = self.attention(content, style)
+        reassembled, carried, confidence = self.attention(content, style)
         own = content.pyramid
-        if self.config.align_content:
+        if self.config.transport_content:
+            own = transport(own, content.valid, style.pyramid, style.valid)
+        elif self.config.align_content:
             mean, deviation = moments(style.pyramid, style.valid)
             own = normalize(own, moments(own, content.valid)) * deviation + mean
         merged = own.astype(reassembled.dtype) + reassembled
         if self.config.match_covariance:
             merged = transport(merged, content.valid, self.merge_in_place(style), style.valid)
-        return merged, confidence
+        if not (content.paint and style.paint):
+            return Merged(merged), confidence
+        boldness = 1 - jnp.exp(-((unlikeness(content, style) / ALIKE) ** 2))
+        under = Underpainting(content.paint.whole, carried, style.paint.palette, boldness)
+        return Merged(merged, under), confidence
 
     def merge_in_place(self, picture: Encoding) -> Maps:
         """What merging a picture with itself gives when every position matches only itself."""
         return picture.pyramid + self.attention.in_place(picture.pyramid)
 
-    def decode(self, merged: Maps, inside: Lengths = None) -> Images:
+    def decode(self, merged: Merged, inside: Lengths = None) -> Images:
         """Unclipped, and 8 times the size of `merged`."""
-        return self.decoder(Framed(merged, inside))
+        return self.decoder(merged, inside)
 
     def reconstruct(self, picture: Encoding, attend: bool = True) -> Images:
         """An identity pass, through the amplifier (Eq. 9)."""
         if attend:
-            reassembled, _ = self.attention(picture, picture)
+            reassembled, _, _ = self.attention(picture, picture)
         else:
             reassembled = self.attention.in_place(picture.pyramid)
         if self.config.amplifier:
-            return self.decode(self.amplifier[...].astype(reassembled.dtype) * reassembled)
-        return self.decode(picture.pyramid + reassembled)
+            features = self.amplifier[...].astype(reassembled.dtype) * reassembled
+        else:
+            features = picture.pyramid + reassembled
+        if not picture.paint:
+            return self.decode(Merged(features))
+        # Given the detail, the decoder would never learn to draw it.
+        broad, boldness = picture.paint.whole.at[..., 3:].set(0), jnp.ones((1, 1, 1, 1))
+        under = Underpainting(broad, broad, picture.paint.palette, boldness)
+        return self.decode(Merged(features, under))
 
-    def _encoding(self, levels: dict[Level, Framed], valid: Planes | None) -> Encoding:
+    def _encoding(
+        self, picture: Framed, levels: dict[Level, Framed], valid: Planes | None
+    ) -> Encoding:
         relu4_1, inside = levels["relu4_1"]
-        return Encoding(relu4_1, self.pyramid(levels, valid), valid, inside)
+        paint = paint_of(picture, valid) if self.config.carry_paint else None
+        return Encoding(relu4_1, self.pyramid(levels, valid), valid, inside, paint)
 
 
-def weakened(merged: Maps, own: Maps, alpha: ArrayLike) -> Maps:
+def unlikeness(content: Encoding, style: Encoding) -> Float[Array, "batch 1 1 1"]:
+    """The squared distance between two pictures' channel statistics, against their variance."""
+    a, b = jax.lax.stop_gradient([moments(x.relu4_1, x.valid) for x in (content, style)])
+    apart = (a.mean - b.mean) ** 2 + (a.deviation - b.deviation) ** 2
+    return apart.sum(-1, keepdims=True) / (a.deviation**2 + b.deviation**2).sum(-1, keepdims=True)
+
+
+def weakened(merged: Merged, own: Merged, alpha: ArrayLike) -> Merged:
     """The paper's strength: below 1, the photo merged with itself is mixed in."""
-    return (alpha * merged + (1 - alpha) * own).astype(merged.dtype)
+    return jax.tree.map(lambda a, b: (alpha * a + (1 - alpha) * b).astype(a.dtype), merged, own)
 
 
 def faded(painted: Images, error: Images, alpha: ArrayLike) -> Images:

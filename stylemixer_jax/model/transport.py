@@ -22,12 +22,12 @@ def transport(x: Maps, valid: Planes | None, target: Maps, target_valid: Planes 
     have, want = channel_covariance(x, valid), channel_covariance(target, target_valid)
     average = jnp.einsum("bii->b", have + want)[:, None, None] / (2 * x.shape[-1])
     floor, identity = VARIANCE_FLOOR * average + 1e-8, jnp.eye(x.shape[-1])
-    matrix = _carrying(have / floor + identity, want / floor + identity)
+    matrix = carrying(have / floor + identity, want / floor + identity)
     moved = jnp.einsum("byxc,bcd->byxd", x - channel_mean(x, valid), matrix)
     return (moved + channel_mean(target, target_valid)).astype(x.dtype)
 
 
-def _carrying(have: Matrices, want: Matrices) -> Matrices:
+def carrying(have: Matrices, want: Matrices) -> Matrices:
     """The symmetric T for which T·have·T = want, by coupled Newton-Schulz steps (Higham, 1997).
 
     Unlike an eigendecomposition, these have a finite gradient where eigenvalues are equal.

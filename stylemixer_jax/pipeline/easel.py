@@ -1,5 +1,6 @@
 """One photo, its paintings and the options, on their way to a picture."""
 
+import concurrent.futures
 import dataclasses
 from collections.abc import Sequence
 from typing import Protocol
@@ -10,8 +11,9 @@ from stylemixer_jax.fusion.attention_matcher import AttentionMatcher
 from stylemixer_jax.fusion.clustering import Clustering
 from stylemixer_jax.fusion.matcher import Matcher
 from stylemixer_jax.fusion.semantic_matcher import SemanticMatcher, Tokens
-from stylemixer_jax.model.arrays import Maps, Planes
-from stylemixer_jax.model.encoding import Encoding
+from stylemixer_jax.fusion.voting import CHOSEN_FEW
+from stylemixer_jax.model.arrays import Planes
+from stylemixer_jax.model.encoding import Encoding, Merged
 from stylemixer_jax.pipeline.engine import Engine
 from stylemixer_jax.pipeline.kept import Kept
 from stylemixer_jax.pipeline.marks import Mark
@@ -55,7 +57,7 @@ class Easel:
     def paint(self, steadying: Steadying | None = None, side: int = 0) -> Result:
         """The whole flow. `side` limits the result's shorter side, for a preview.
 
-        Pictures are encoded when a stage first asks for them.
+        A picture that may go unused is encoded only when a stage asks for it.
         """
         photo, options = self.photo, self.options
         check_style_count(len(self.styles), options)
@@ -63,8 +65,11 @@ class Easel:
         masks = self.masks and self._kept(Masks.fitted, self.masks, photo.upright_size, photo.crop)
         target = photo.kept(reduced, photo.picture, side) if side else photo.picture
 
-        matcher = self._match(masks)
-        assignment = self._assign(matcher, masks)
+        # The device encodes while the host cuts borders, and two things compile at a time.
+        with concurrent.futures.ThreadPoolExecutor(1) as beside:
+            beside.map(self._features, self._sure_to_be_used(masks))
+            matcher = self._match(masks)
+            assignment = self._assign(matcher, masks)
         if steadying:
             assignment = steadying.assignment(assignment)
         strength, untouched = assignment.mean(self._alphas), assignment.untouched
@@ -78,6 +83,11 @@ class Easel:
             image = finish.sharpen(painted, photo.canvas, target, strength)
         image = finish.finish(image, target, untouched, options.preserve_color)
         return Result(image, photo, self.styles, assignment, matcher)
+
+    def _sure_to_be_used(self, masks: Masks | None) -> list[Prepared]:
+        each_has_a_part = not masks and len(self.styles) <= CHOSEN_FEW
+        styles = [x for x, alpha in zip(self.styles, self._alphas, strict=True) if alpha]
+        return [self.photo, *(styles if each_has_a_part else ())] if styles else []
 
     def _match(self, masks: Masks | None) -> Matcher | None:
         """None if there is nothing to choose."""
@@ -161,13 +171,16 @@ class Easel:
         )
         return refine.enlarge(refined, photo.canvas.size, styles, weights, tokens[0], size, seed)
 
-    def _merged(self, style: Prepared) -> tuple[Maps, Planes]:
+    def _merged(self, style: Prepared) -> tuple[Merged, Planes]:
         """The decoder's input, and attention's confidence. The photo may stand as the style."""
         photo, painting = self._encoding(self.photo), self._encoding(style)
         return self._kept_for[style](Engine.merge, self.engine, photo, painting)
 
+    def _features(self, picture: Prepared) -> Encoding:
+        return picture.kept(encode.encode, self.engine, picture.canvas, picture.opacity)
+
     def _encoding(self, picture: Prepared) -> Encoding:
-        encoding = picture.kept(encode.encode, self.engine, picture.canvas, picture.opacity)
+        encoding = self._features(picture)
         if self.options.semantic_attention or self.options.refines:
             return picture.kept(encode.with_meaning, encoding, self._tokens(picture))
         return encoding

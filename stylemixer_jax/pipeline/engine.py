@@ -11,11 +11,11 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from stylemixer_jax.errors import StyleMixerError
-from stylemixer_jax.model.arrays import Maps, Planes, fastest_dtype
+from stylemixer_jax.model.arrays import Planes, fastest_dtype
 from stylemixer_jax.model.conv import Conv
 from stylemixer_jax.model.dinov2 import Dino
 from stylemixer_jax.model.encoder import Encoder
-from stylemixer_jax.model.encoding import Encoding
+from stylemixer_jax.model.encoding import Encoding, Merged
 from stylemixer_jax.model.margins import Lengths
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.model.sam import Sam
@@ -47,10 +47,10 @@ class Engine:
     ) -> Encoding:
         return _encode(self._network, pixels, valid, inside, fastest_dtype(self.device))
 
-    def merge(self, photo: Encoding, style: Encoding) -> tuple[Maps, Planes]:
+    def merge(self, photo: Encoding, style: Encoding) -> tuple[Merged, Planes]:
         return _merge(self._network, *jax.device_put((photo, style), self.device))
 
-    def decode(self, merged: Maps, inside: Lengths) -> UInt8[np.ndarray, "height width 3"]:
+    def decode(self, merged: Merged, inside: Lengths) -> UInt8[np.ndarray, "height width 3"]:
         merged, inside = jax.device_put((merged, inside), self.device)
         pixels, finite = jax.device_get(_decode(self._network, merged, inside))
         if not finite:
@@ -111,13 +111,15 @@ def _encode(
 
 
 @jax.jit
-def _merge(network: Callable[[], Network], photo: Encoding, style: Encoding) -> tuple[Maps, Planes]:
+def _merge(
+    network: Callable[[], Network], photo: Encoding, style: Encoding
+) -> tuple[Merged, Planes]:
     return network().merge(photo, style)
 
 
 @jax.jit
 def _decode(
-    network: Callable[[], Network], merged: Maps, inside: Lengths
+    network: Callable[[], Network], merged: Merged, inside: Lengths
 ) -> tuple[UInt8[Array, "height width 3"], Bool[Array, ""]]:
     (image,) = network().decode(merged, inside)
     return jnp.rint(255 * image.clip(0, 1)).astype(jnp.uint8), jnp.isfinite(image).all()

@@ -17,11 +17,11 @@ class Kept:
 
     def __init__(self) -> None:
         self._last: dict[Callable[..., Any], tuple[Any, Any]] = {}
-        # Devices that want one painting at once wait for the first to encode it.
-        self._lock = threading.Lock()
+        # Whoever wants a result that is being made waits for it.
+        self._locks: dict[Callable[..., Any], threading.Lock] = {}
 
     def __call__(self, stage: Callable[[*Inputs], Output], *inputs: *Inputs) -> Output:
-        with self._lock:
+        with self._locks.setdefault(stage, threading.Lock()):
             if stage not in self._last or not _same(self._last[stage][0], inputs):
                 self._last[stage] = inputs, stage(*inputs)
             return self._last[stage][1]

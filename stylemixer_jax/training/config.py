@@ -20,6 +20,10 @@ class Losses(Settings, frozen=True):
     content: Term = 3.0
     style: Term = 3.0
     contextual: Term = 3.0
+    # The distance from each of the result's features to its nearest in the painting, and back.
+    nearest: Term = 0.0
+    # The glow round a subject on a plain ground.
+    halo: Term = 0.0
     # Total variation, which smooths grain.
     variation: Term = 0.0
     # The part of it that repeats every 8 pixels, as upsampling's mesh does.
@@ -38,6 +42,9 @@ class Losses(Settings, frozen=True):
     zoom: Share = 1.0
     # Added to each channel's variance in the content loss, to quiet channels that hardly fire.
     content_floor: Weight = 0.0
+    # In groups of this many pairs, every photo is painted with every painting. Each picture is
+    # still encoded once, so a result costs less.
+    crossed: Count = 1
     identity_levels: tuple[Level, ...] = LEVELS
     # The share of each batch's pairs that also takes the identity passes.
     identity_share: Share = 1.0
@@ -65,6 +72,8 @@ class Stage(Settings, frozen=True):
     crop_size: Annotated[int, msgspec.Meta(ge=16, multiple_of=8)] = 256
     # Before cropping, a picture's shorter side is resized to a length drawn from this range.
     short_side: tuple[Count, Count] = (512, 512)
+    # The share of photos that become a cut-out on a plain ground, where halos show.
+    cutouts: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
     learning_rate: Positive = 1e-4
     warmup_steps: Index = 0
     # The rate falls linearly to this share of itself over the stage.
@@ -74,6 +83,8 @@ class Stage(Settings, frozen=True):
     def __post_init__(self) -> None:
         if not self.crop_size <= self.short_side[0] <= self.short_side[1]:
             raise ValueError("short_side must be a rising range that starts at crop_size or above")
+        if self.batch_size % self.losses.crossed:
+            raise ValueError("batch_size must be a multiple of losses.crossed")
 
 
 class Optimizer(Settings, frozen=True):

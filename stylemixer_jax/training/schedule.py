@@ -40,11 +40,12 @@ def spans(stages: tuple[Stage, ...], total_steps: int | None = None) -> Iterator
 
 
 def fit_to_devices(stage: Stage, devices: int) -> Stage:
-    """Rounds the batch up to a multiple of `devices`, keeping the number of pairs seen.
+    """Rounds the batch up to whole groups for all `devices`, keeping the number of pairs seen.
 
     The rate grows with the root of the batch, which keeps the noise of Adam's updates the same.
     """
-    batch_size = math.ceil(stage.batch_size / devices) * devices
+    unit = devices * stage.losses.crossed
+    batch_size = math.ceil(stage.batch_size / unit) * unit
     growth = batch_size / stage.batch_size
     return stage.replace(
         batch_size=batch_size,

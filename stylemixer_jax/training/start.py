@@ -63,7 +63,7 @@ def encoder_scales(
 
 
 def _calibration(config: TrainConfig, photos: Source) -> UInt8[np.ndarray, "photos size size 3"]:
-    stream = CropStream(photos, config.seed, mirror=False, recolor=False)
+    stream = CropStream(photos, config.seed)
     stage = max(config.stages, key=lambda stage: stage.steps)
     return np.stack([stream.crop(i, stage)[0] for i in range(CALIBRATION_PHOTOS)])
 

@@ -6,15 +6,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from stylemixer_jax.model.arrays import Maps
-from stylemixer_jax.model.encoding import Encoding
+from stylemixer_jax.model.encoding import Encoding, Merged
 from stylemixer_jax.model.network import faded, weakened
 from stylemixer_jax.pipeline.engine import Engine
 from stylemixer_jax.planes import Pixels, Plane, Size, padded, to_grid, to_pixels
 
 
 def decode(
-    engine: Engine, photo: Encoding, size: Size, merged: Maps, own: Maps | None, alpha: float
+    engine: Engine, photo: Encoding, size: Size, merged: Merged, own: Merged | None, alpha: float
 ) -> Pixels:
     """`own` is the photo merged with itself, which only a strength below 1 needs."""
     merged = merged if own is None else weakened(merged, own, alpha)
@@ -22,11 +21,13 @@ def decode(
 
 
 def join_features(
-    maps: Sequence[Maps], weights: Sequence[Plane], own: Maps | None, alphas: Sequence[float]
-) -> Maps:
+    maps: Sequence[Merged], weights: Sequence[Plane], own: Merged | None, alphas: Sequence[float]
+) -> Merged:
     if own is not None:
         maps = [weakened(x, own, alpha) for x, alpha in zip(maps, alphas, strict=True)]
-    return _weighted_sum(maps, [padded(to_grid(x), maps[0].shape[1:3], "edge") for x in weights])
+    return _weighted_sum(
+        maps, [padded(to_grid(x), maps[0].features.shape[1:3], "edge") for x in weights]
+    )
 
 
 def join_pixels(layers: Sequence[Pixels], weights: Sequence[Plane]) -> Pixels:
@@ -43,6 +44,9 @@ def fade(painted: Pixels, photo: Pixels, copy: Pixels, alpha: Plane) -> Pixels:
 
 
 @jax.jit
-def _weighted_sum(maps: Sequence[Maps], weights: list[Float[Array, "height width"]]) -> Maps:
-    weighted = (x * weight[..., None] for x, weight in zip(maps, weights, strict=True))
-    return jnp.asarray(sum(weighted), maps[0].dtype)
+def _weighted_sum(maps: Sequence[Merged], weights: list[Float[Array, "height width"]]) -> Merged:
+    def total(*parts: Array) -> Array:
+        weighted = (x * weight[..., None] for x, weight in zip(parts, weights, strict=True))
+        return jnp.asarray(sum(weighted), parts[0].dtype)
+
+    return jax.tree.map(total, *maps)

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from stylemixer_jax.training.config import Stage, TrainConfig
-from stylemixer_jax.training.data.crops import CropStream
+from stylemixer_jax.training.data.crops import CropStream, cut_out, recolored
 from stylemixer_jax.training.data.sources import open_source
 from stylemixer_jax.training.schedule import Span
 from stylemixer_jax.training.update.objective import Pairs
@@ -26,9 +26,12 @@ class Loader:
     def __init__(self, config: TrainConfig, devices: int, local_devices: Sequence[int]) -> None:
         self.photos, self.paintings = open_source(config.content_dir), open_source(config.style_dir)
         self._streams = {
-            "bad_photos": CropStream(self.photos, 2 * config.seed, config.augment, False),
+            "bad_photos": CropStream(self.photos, 2 * config.seed, config.augment, cut_out),
             "bad_paintings": CropStream(
-                self.paintings, 2 * config.seed + 1, config.augment, config.augment
+                self.paintings,
+                2 * config.seed + 1,
+                config.augment,
+                recolored if config.augment else None,
             ),
         }
         self._devices, self._local_devices = devices, list(local_devices)
@@ -44,12 +47,12 @@ class Loader:
 
     def batch(self, span: Span, step: int) -> Batch:
         stage, positions = span.stage, span.pairs(step)
-        parts = self._parts(stage)
+        parts, group = self._parts(stage), stage.losses.crossed
         shares = self._devices * parts
-        slots = math.ceil(stage.batch_size / shares)
-        # Dealt like cards, so that the leading pairs are in the leading slots on any mesh.
-        dealt = np.arange(slots * shares).reshape(slots, parts, self._devices).T
-        dealt = dealt[self._local_devices]
+        slots = math.ceil(stage.batch_size / group / shares)
+        # Dealt like cards, so that the leading groups are in the leading slots on any mesh.
+        dealt = np.arange(slots * shares * group).reshape(slots, parts, self._devices, group)
+        dealt = dealt.swapaxes(0, 2).reshape(self._devices, parts, -1)[self._local_devices]
 
         crops: list[Any] = []
         tallies: dict[str, Any] = {}
@@ -63,7 +66,7 @@ class Loader:
 
         def weights(count: int) -> Any:
             """Makes the mean over shares a mean over the first `count` pairs."""
-            leading = dealt[..., : math.ceil(count / shares)]
+            leading = dealt[..., : group * math.ceil(count / group / shares)]
             return ((leading < count) * shares / count).astype(np.float32)
 
         content, style = crops
@@ -74,5 +77,8 @@ class Loader:
     def _parts(self, stage: Stage) -> int:
         if self._accumulation or not self._on_cpu:
             return self._accumulation or 1
-        at_once = max(CPU_PIXELS // stage.crop_size**2, 1)
+        at_once = (
+            max(CPU_PIXELS // (stage.crop_size * stage.losses.crossed) ** 2, 1)
+            * stage.losses.crossed
+        )
         return math.ceil(stage.batch_size / self._devices / at_once)

@@ -1,6 +1,7 @@
 """An endless, seeded stream of crops, any of which can be asked for by its position."""
 
 import logging
+from collections.abc import Callable
 
 import grain
 import numpy as np
@@ -10,8 +11,11 @@ from PIL import Image, ImageEnhance
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.media.reading import decode
 from stylemixer_jax.media.writing import on_white
+from stylemixer_jax.planes import Pixels, to_pixels
 from stylemixer_jax.training.config import Stage
 from stylemixer_jax.training.data.sources import Source
+
+Variation = Callable[[Image.Image, Stage, np.random.Generator], Pixels]
 
 # If a bad file's replacements are all bad too, the source is beyond use.
 MAX_ATTEMPTS = 32
@@ -20,8 +24,10 @@ log = logging.getLogger(__name__)
 
 
 class CropStream:
-    def __init__(self, source: Source, seed: int, mirror: bool, recolor: bool) -> None:
-        self._source, self._seed, self._mirror, self._recolor = source, seed, mirror, recolor
+    def __init__(
+        self, source: Source, seed: int, mirror: bool = False, vary: Variation | None = None
+    ) -> None:
+        self._source, self._seed, self._mirror, self._vary = source, seed, mirror, vary
         self._order = grain.MapDataset.range(len(source)).shuffle(seed).repeat()
         self._named: set[int] = set()
 
@@ -47,7 +53,7 @@ class CropStream:
                 crop = random_crop(picture, short_side, stage.crop_size, rng)
                 if self._mirror and rng.random() < 0.5:
                     crop = crop.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-                return _recolor(crop, rng) if self._recolor else np.asarray(crop), bad
+                return self._vary(crop, stage, rng) if self._vary else np.asarray(crop), bad
         return np.zeros((stage.crop_size, stage.crop_size, 3), np.uint8), MAX_ATTEMPTS
 
 
@@ -61,9 +67,21 @@ def random_crop(
     return on_white(picture.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=3))
 
 
-def _recolor(crop: Image.Image, rng: np.random.Generator) -> UInt8[np.ndarray, "size size 3"]:
+def recolored(crop: Image.Image, stage: Stage, rng: np.random.Generator) -> Pixels:
     """Museum pictures are mostly brown and muted, and the paintings that users bring are not."""
     crop = ImageEnhance.Color(crop).enhance(rng.uniform(0.9, 2.0))
     crop = ImageEnhance.Contrast(crop).enhance(rng.uniform(0.9, 1.5))
     channels = rng.permutation(3) if rng.random() < 0.4 else np.arange(3)
     return np.asarray(crop)[..., channels]
+
+
+def cut_out(crop: Image.Image, stage: Stage, rng: np.random.Generator) -> Pixels:
+    """For the stage's share of crops, only an oval of it, anywhere on a ground of one colour."""
+    pixels = np.asarray(crop)
+    if rng.random() >= stage.cutouts:
+        return pixels
+    places = np.indices(crop.size).T / crop.width - rng.uniform(0, 1, 2)
+    radii = rng.uniform(0.25, 0.65, 2)
+    inside = (crop.width * radii.mean() * (1 - np.linalg.norm(places / radii, axis=-1))).clip(0, 1)
+    ground = (rng.uniform(20, 250) + rng.uniform(0, 50) * rng.normal(size=3)).clip(0, 255)
+    return to_pixels(ground + inside[..., None] * (pixels - ground))

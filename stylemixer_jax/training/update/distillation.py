@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, UInt8
 from stylemixer_jax.losses import PerPicture
 from stylemixer_jax.losses.pixels import variation_loss
 from stylemixer_jax.model.config import ModelConfig
-from stylemixer_jax.model.encoding import Encoding
+from stylemixer_jax.model.encoding import Encoding, Merged
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.weights.tensors import Tensors, network_from
 
@@ -53,6 +53,7 @@ def decoder_error(
 ) -> PerPicture:
     """The error's own variation counts too, or fine strokes would be worth next to nothing."""
     merged, _ = teacher.network.merge(photos, paintings)
-    painted = student.decode(merged @ teacher.basis.astype(merged.dtype))
+    features = merged.features @ teacher.basis.astype(merged.features.dtype)
+    painted = student.decode(Merged(features, merged.under if student.config.carry_paint else None))
     error = (painted - teacher.network.decode(merged)).astype(jnp.float32)
     return jnp.abs(error).mean((1, 2, 3)) + variation_loss(error)

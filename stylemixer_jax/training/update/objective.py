@@ -50,15 +50,18 @@ class Objective:
         self.vgg = (teacher.network if teacher else network).encoder
         self.features = self.vgg(self.inputs)
         self.encoded = (
-            network.encode(self.inputs) if teacher else network.encode_features(self.features)
+            network.encode(self.inputs)
+            if teacher
+            else network.encode_features(self.inputs, self.features)
         )
 
     def __call__(self) -> tuple[Float[Array, ""], dict[str, Float[Array, ""]]]:
         """The total loss, and each term before its outer weight."""
         weights = self.losses.weights
-        terms = {name: (self.pairs.weight * getattr(self, name)()).sum() for name in weights}
+        shares = self.pairs.weight.repeat(self.losses.crossed) / self.losses.crossed
+        terms = {name: (shares * getattr(self, name)()).sum() for name in weights}
         if self.losses.adversarial:
-            terms["critic"] = (self.pairs.weight * self.verdicts[1]).sum()
+            terms["critic"] = (shares * self.verdicts[1]).sum()
         if self.losses.reconstructs:
             terms["identity"] = (self.pairs.identity_weight.repeat(2) * self.identity()).sum()
         return jnp.asarray(sum(weights.get(name, 1) * x for name, x in terms.items())), terms
@@ -78,6 +81,13 @@ class Objective:
         result, painting, _ = self.seen
         return features.contextual_loss(result, painting, self.matching)
 
+    def nearest(self) -> PerPicture:
+        result, painting, _ = map(self.vgg.as_published, self.seen)
+        return features.nearest_loss(result, painting)
+
+    def halo(self) -> PerPicture:
+        return pixels.halo_loss(self.results, self._apart(self.images)[0])
+
     def variation(self) -> PerPicture:
         return pixels.variation_loss(self.results)
 
@@ -89,14 +99,16 @@ class Objective:
 
     def distillation(self) -> PerPicture:
         assert self.teacher
-        taught = self.teacher.network.encode_features(self.features)
+        taught = self.teacher.network.encode_features(self.inputs, self.features)
         errors = encoder_error(self.teacher, taught, self.encoded).reshape(-1, 2).mean(1)
-        return errors + decoder_error(self.teacher, *_apart(taught), self.network)
+        errors = errors.repeat(self.losses.crossed)
+        return errors + decoder_error(self.teacher, *self._apart(taught), self.network)
 
     def identity(self) -> PerPicture:
         """Each leading picture's half of L_identity (Eq. 8), with its two weights."""
         losses, count = self.losses, 2 * len(self.pairs.identity_weight)
-        images, seen, encoded = _take((self.images, self.features, self.encoded), slice(count))
+        everything = self.images, self.features, self.encoded
+        images, seen, encoded = jax.tree.map(lambda x: x[:count], everything)
         copies = self.network.reconstruct(encoded, losses.identity_attention)
         loss = losses.identity_pixels * squared_error(copies, images)
         if weight := losses.identity_features:
@@ -106,7 +118,7 @@ class Objective:
 
     @cached_property
     def results(self) -> Images:
-        return self.network.decode(self.network.merge(*_apart(self.encoded))[0])
+        return self.network.decode(self.network.merge(*self._apart(self.encoded))[0])
 
     @cached_property
     def seen(self) -> tuple[Features, Features, Features]:
@@ -116,18 +128,24 @@ class Objective:
         def see(x: Images) -> Features:
             return self.vgg(jax.image.resize(x, (len(x), side, side, 3), "lanczos3"))
 
-        photos, paintings = _apart(self.features if self.losses.zoom == 1 else see(self.inputs))
+        photos, paintings = self._apart(
+            self.features if self.losses.zoom == 1 else see(self.inputs)
+        )
         return see(self.results.astype(self.dtype)), paintings, photos
 
     @cached_property
     def verdicts(self) -> tuple[PerPicture, PerPicture]:
         assert self.critic
-        return critic_losses(self.critic, self.results.astype(self.dtype), self.inputs[PAINTINGS])
+        _, paintings = self._apart(self.inputs)
+        return critic_losses(self.critic, self.results.astype(self.dtype), paintings)
 
+    def _apart(self, batched: Tree) -> tuple[Tree, Tree]:
+        """Each result's photo and its painting."""
+        group = self.losses.crossed
 
-def _take(batched: Tree, part: slice) -> Tree:
-    return jax.tree.map(lambda x: x[part], batched)
+        def spread(x: Array, axis: int) -> Array:
+            groups = jnp.expand_dims(x.reshape(-1, group, *x.shape[1:]), axis)
+            return groups.repeat(group, axis).reshape(-1, *x.shape[1:])
 
-
-def _apart(batched: Tree) -> tuple[Tree, Tree]:
-    return _take(batched, PHOTOS), _take(batched, PAINTINGS)
+        photos = jax.tree.map(lambda x: spread(x[PHOTOS], 2), batched)
+        return photos, jax.tree.map(lambda x: spread(x[PAINTINGS], 1), batched)

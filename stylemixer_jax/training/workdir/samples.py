@@ -32,7 +32,7 @@ class Samples:
         if not self._is_tuning:
             sources = [FolderSource(str(EXAMPLES / name)) for name in ("photos", "paintings")]
         whole = Stage(crop_size=size, short_side=(size, size))
-        streams = (CropStream(source, seed=0, mirror=False, recolor=False) for source in sources)
+        streams = (CropStream(source, seed=0) for source in sources)
         self._pairs = [np.stack([x.crop(i, whole)[0] for i in range(PAIRS)]) for x in streams]
         # Compiled now, so that it does not hold up the last save of a run with a time limit.
         shapes = abstract_tensors(config.model)
