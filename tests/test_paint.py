@@ -53,7 +53,7 @@ def test_grain_keeps_a_fine_weave_and_drops_broad_shapes():
     assert weave == pytest.approx(3**-0.5, rel=0.02) and shapes < 0.05 * weave
 
 
-def test_a_plain_area_copies_whole_passages():
+def test_a_plain_area_copies_short_passages():
     @jax.jit
     def sources(places):
         queries = with_places(np.zeros((1, 12, 12, 0), np.float32), 100.0, is_key=False)
@@ -62,7 +62,8 @@ def test_a_plain_area_copies_whole_passages():
 
     found, query, keys = sources(np.float32(np.indices((40, 40)).transpose(1, 2, 0))[None])
     offsets = np.rint(found[0]) - np.indices((12, 12)).transpose(1, 2, 0)
-    assert (offsets[:, 1:] == offsets[:, :-1]).all(-1).mean() > 0.8
+    assert (offsets[:, 1:] == offsets[:, :-1]).all(-1).mean() > 0.5
+    assert (offsets[:, 11] == offsets[:, 0]).all(-1).mean() < 0.2
     assert len(query) == 2 * WAVES and (keys @ query).std() == pytest.approx(100, rel=0.1)
 
 

@@ -71,4 +71,4 @@ def test_a_runs_record_is_a_config_that_continues_it(expected):
     config = load_config("run/run.json", {"runtime.log_every": "7"})
     stored = read_record(epath.Path("run"))
     check_continues(stored, stored.replace(config=config), "run")
-    assert config.model == CONFIG.model and config.runtime.log_every == 7
+    assert config.stages == CONFIG.stages and config.runtime.log_every == 7

@@ -317,7 +317,7 @@ def test_the_encoder_is_scaled_to_one_on_photos(scaling, power):
         assert np.percentile(sizes, 75) == pytest.approx(1, abs=0.15)
 
 
-@pytest.mark.parametrize("name", ["lean", "tiny"])
+@pytest.mark.parametrize("name", ["lean", "tiny", "open"])
 def test_a_packaged_model_has_its_configs_architecture(name):
     stored = msgspec.json.decode((ASSETS / name / "model.json").read_bytes(), type=Description)
     assert stored.architecture == load_config(name).model
@@ -374,7 +374,7 @@ def test_a_cpu_takes_the_papers_batch_a_pair_at_a_time():
     ("flags", "message"),
     [
         (["--config", "base"], "cocodataset.org"),
-        (["--config", "nothing"], "base, finetune, lean, smoke, tiny"),
+        (["--config", "nothing"], "base, finetune, lean, open, smoke, tiny"),
         (["--config", "smoke", "--config.model.patchsize=3"], "--config.model.patchsize: no such"),
         (["--config", "smoke", "--config.model.patch_size=4"], "patch_size must be odd"),
         (["--config", "smoke", "--config.stages.0.steps", "x"], "config.stages[0].steps"),

@@ -44,9 +44,11 @@ def toy_model(toy_folder):
     return load_model(toy_folder)
 
 
-def test_a_stage_takes_exactly_the_losses_that_it_names(toy_model):
+def test_a_stage_takes_exactly_the_losses_that_it_names():
     """Without the amplifier, an identity pass is a picture painted with itself."""
     losses = Losses(**NOTHING | {"variation": 7, "identity_pixels": 2})
+    rng = np.random.default_rng(0)
+    tensors = {name: rng.normal(0, 0.1, shape) for name, shape in shapes_of(SMOKE.model).items()}
 
     def compute(tensors):
         network = network_from(SMOKE.model.replace(amplifier=False), tensors)
@@ -55,7 +57,7 @@ def test_a_stage_takes_exactly_the_losses_that_it_names(toy_model):
         merged, _ = network.merge(network.encode(contents), network.encode(styles))
         return objective(network, losses), network.decode(merged)
 
-    (total, terms), pictures = jax.jit(compute)(toy_model.tensors)
+    (total, terms), pictures = jax.jit(compute)(tensors)
     results, copies = np.split(np.asarray(pictures), [len(PAIRS.content)])
     variation = sum(np.abs(np.diff(results, axis=axis)).mean() for axis in (1, 2))
     identity = 2 * 2 * np.mean((copies - np.r_[PAIRS.content, PAIRS.style] / 255) ** 2)
@@ -77,7 +79,7 @@ def test_crossed_pairs_are_every_photo_of_a_group_with_each_of_its_paintings(toy
         return objective(network, losses.replace(crossed=2))[1], plain[1]
 
     crossed, plain = jax.jit(compute)(toy_model.tensors)
-    assert crossed == pytest.approx(jax.device_get(plain), rel=1e-3)
+    np.testing.assert_allclose([*crossed.values()], [*plain.values()], rtol=1e-3)
 
 
 @pytest.mark.parametrize("devices", [2, 3, 4])
@@ -153,12 +155,12 @@ def test_muon_knows_its_layers_by_name_and_not_by_shape():
     np.testing.assert_allclose(moves[names[1]], ADAM_SHARE * np.sign(grads[names[1]]), 1e-3)
 
 
-@pytest.mark.parametrize("name", ["base", "lean", "tiny"])
+@pytest.mark.parametrize("name", ["base", "lean", "tiny", "open"])
 def test_adams_layers_are_those_that_touch_colours_or_verdicts(name):
     config = load_config(name)
     kernels = {k: x.shape for k, x in abstract_run(config).items() if k.endswith(".kernel")}
     named = {k for k in kernels if k.startswith(config.optimizer.adam_layers)}
-    assert named == {k for k, shape in kernels.items() if shape[-1] in (1, 3, 24)}
+    assert named == {k for k, shape in kernels.items() if shape[-1] in (1, 3, 12, 24)}
 
 
 @pytest.mark.slow
@@ -187,7 +189,7 @@ def test_a_critic_rests_until_its_stage_and_then_learns(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["base", "lean"])
+@pytest.mark.parametrize("name", ["base", "lean", "open"])
 def test_training_and_inference_lower_for_tpu_and_cuda(name):
     data = {"content_dir": SMOKE.content_dir, "style_dir": SMOKE.style_dir}
     config = load_config(name, data | {"runtime.precision": "bfloat16"})

@@ -30,7 +30,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--output", type=Path, default="outputs/evaluation", help="a folder")
     subject = parser.add_mutually_exclusive_group()
     subject.add_argument(
-        "--model", default="lean", help="lean (the default), tiny or a model folder"
+        "--model", default="lean", help="lean (the default), tiny, open or a model folder"
     )
     subject.add_argument("--results", type=Path, help="a folder of <photo>_<painting> pictures")
     parser.add_argument(

@@ -82,7 +82,7 @@ def _parser() -> Parser:
     parser.add_argument("--assignment", type=Path, help="also save each pixel's style, as a PNG")
     parser.add_argument("--explain", type=Path, help="also save a sheet of regions and votes")
     parser.add_argument(
-        "--model", default="lean", help="lean (the default), tiny or a model folder"
+        "--model", default="lean", help="lean (the default), tiny, open or a model folder"
     )
     parser.add_argument("--encoder_weights", help="a VGG file, in place of the download")
     add_option_flags(parser)

@@ -10,7 +10,7 @@ from stylemixer_jax.studio import launch
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("stylemixer studio", __doc__)
     parser.add_argument(
-        "--model", default="lean", help="lean (the default), tiny or a model folder"
+        "--model", default="lean", help="lean (the default), tiny, open or a model folder"
     )
     parser.add_argument("--port", type=int, help="default: the first free one from 7860")
     flags = parser.parse_args(arguments)

@@ -16,7 +16,7 @@ from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.model.conv import Initialization, Projection
 from stylemixer_jax.model.encoder import LAYOUTS
 from stylemixer_jax.model.encoding import Encoding
-from stylemixer_jax.model.margins import Framed, from_cells
+from stylemixer_jax.model.margins import Framed
 from stylemixer_jax.model.paint import Cells
 
 # Scores held at a time for one picture: memory grows with the photo, not photo × painting.
@@ -25,6 +25,8 @@ BLOCK_SCORES = 2**22
 MEANING_BONUS = 100
 # The deviation of what an offset adds to a score, and the waves that it is the sum of.
 PASSAGE_BONUS, WAVES = 3, 16
+# The favourite offset changes within about this many positions, or whole faces would be copied.
+PASSAGE_LENGTH = 5
 
 
 class PatchAttention(nnx.Module):
@@ -32,7 +34,7 @@ class PatchAttention(nnx.Module):
         inputs, width = LAYOUTS[config.encoder].widths[3], config.attention_channels
         orthogonal = config.initialization == "orthogonal"
         init: Initialization = "orthogonal" if orthogonal else "kaiming"
-        self.style_stride, self.cell = config.style_stride, config.attention_cell
+        self.style_stride = config.style_stride
         self.theta = Projection(inputs, width, init, rngs)
         self.phi = Projection(inputs, width, init, rngs)
         self.value = Projection(config.channels, width, init, rngs)
@@ -47,37 +49,28 @@ class PatchAttention(nnx.Module):
     def __call__(self, content: Encoding, style: Encoding) -> tuple[Maps, Cells, Planes]:
         """The style's features (Eq. 3) and its grain, laid out like the content, and the confidence
         (Eq. 4)."""
-        scales, cell = self.offset_scales[...], self.cell
-        queries, keys = [self.theta(content.normalized)], [self.phi(style.normalized)]
-        values, per_offset = [self.value(style.pyramid)], 1 / (scales**2).sum()
-        if content.meaning is not None and style.meaning is not None:
-            queries.append(MEANING_BONUS * per_offset * content.meaning)
-            keys.append(style.meaning)
-        if style.paint:
-            values.append(style.paint.grain.astype(values[0].dtype))
-
-        def offered(maps: list[Maps]) -> Framed:
-            x = jnp.concatenate(maps, -1)[:, :: self.style_stride, :: self.style_stride]
-            return Framed(x, style.inside).reduced(x, self.style_stride)
-
-        ours = Framed(jnp.concatenate(queries, -1), content.inside).averaged(cell)
-        theirs = offered(keys).averaged(cell)
-        if style.paint:
-            ours = ours.map(lambda x: with_places(x, PASSAGE_BONUS * per_offset, is_key=False))
-            theirs = theirs.map(lambda x: with_places(x, 1.0, is_key=True))
-        valid = style.valid
-        if valid is not None:
-            valid = Framed(offered([valid[..., None]]).values).averaged(cell).values[..., 0]
-        moved, confidence = patch_attention(
-            ours.padded(_reach(scales)),
-            theirs.padded(_reach(scales)),
-            offered(values).cells(cell).values,
-            scales,
-            valid,
+        sampled, scales = (
+            np.s_[:, :: self.style_stride, :: self.style_stride],
+            self.offset_scales[...],
         )
-        own = np.s_[:, : content.pyramid.shape[1], : content.pyramid.shape[2]]
-        features, grain = jnp.split(from_cells(moved, cell)[own], [values[0].shape[-1]], axis=-1)
-        return self.output(features), grain, confidence.repeat(cell, 1).repeat(cell, 2)[own]
+        queries, keys = self.theta(content.normalized), self.phi(style.normalized[sampled])
+        values, per_offset = self.value(style.pyramid[sampled]), 1 / (scales**2).sum()
+        width = values.shape[-1]
+        if content.meaning is not None and style.meaning is not None:
+            queries = jnp.concatenate([queries, MEANING_BONUS * per_offset * content.meaning], -1)
+            keys = jnp.concatenate([keys, style.meaning[sampled]], -1)
+        if style.paint:
+            queries = with_places(queries, PASSAGE_BONUS * per_offset, is_key=False)
+            keys = with_places(keys, 1.0, is_key=True)
+            values = jnp.concatenate([values, style.paint.grain[sampled].astype(values.dtype)], -1)
+        moved, confidence = patch_attention(
+            Framed(queries, content.inside).padded(_reach(scales)),
+            Framed(keys, style.inside).reduced(keys, self.style_stride).padded(_reach(scales)),
+            values,
+            scales,
+            None if style.valid is None else style.valid[sampled],
+        )
+        return self.output(moved[..., :width]), moved[..., width:], confidence
 
     def in_place(self, pyramid: Maps) -> Maps:
         """What attention gives when every position matches only itself."""
@@ -134,13 +127,16 @@ def patch_scores(
 
 
 def with_places(x: Maps, gain: ArrayLike, is_key: bool) -> Maps:
-    """Adds channels whose product is a fixed random number for each offset from query to key.
+    """Adds channels whose product is a random number for each offset from query to key.
 
     The positions of a plain sky all ask the same, and would all get one blur. With a favourite
     offset in common, they copy a whole passage of the painting.
     """
     # Trained weights depend on these numbers, and the old generator's never change.
-    down, across, phase = np.random.RandomState(0).uniform(-np.pi, np.pi, (3, WAVES))
+    random = np.random.RandomState(0)
+    down, across, phase = random.uniform(-np.pi, np.pi, (3, WAVES))
+    if not is_key:
+        down, across = random.normal([down, across], 1 / PASSAGE_LENGTH)
     rows, columns = np.indices(x.shape[1:3])[..., None]
     angles = rows * down + columns * across + is_key * phase
     waves = np.dstack([np.cos(angles), np.sin(angles)]) * (2 / WAVES) ** 0.25

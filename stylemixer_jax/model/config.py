@@ -34,8 +34,6 @@ class ModelConfig(Settings, frozen=True):
     attention_channels: Count = 256
     # Attention looks at every n-th row and column of the painting.
     style_stride: Count = 1
-    # Attention matches and moves squares with a side of this many positions.
-    attention_cell: Count = 1
     # Gives the content the style's channel statistics before the two are added.
     align_content: bool = False
     # Gives it the style's covariance as well.

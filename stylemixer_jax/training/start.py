@@ -44,6 +44,8 @@ def load_teacher(config: TrainConfig, photos: Source) -> SavedModel | None:
         raise StyleMixerError(f"teacher {config.teacher}: a teacher needs a pretrained encoder")
     if teacher.config.channels < config.model.channels:
         raise StyleMixerError(f"teacher {config.teacher}: it has fewer channels than the student")
+    if config.model.carry_paint and not teacher.config.carry_paint:
+        raise StyleMixerError(f"teacher {config.teacher}: it carries no paint, as the student does")
     crops = _calibration(config, photos)
     basis = principal_directions(teacher.config, config.model.channels, teacher.tensors, crops)
     return teacher._replace(tensors=teacher.tensors | {BASIS: np.asarray(basis)})

@@ -76,7 +76,7 @@ def check_continues(stored: Record, asked: Record, workdir: epath.Path) -> None:
     if differences:
         raise StyleMixerError(
             f"{workdir} holds a different run: {'; '.join(differences)}. To continue it as it was,"
-            f" use --config {workdir / RECORD}. Otherwise choose another --workdir;"
+            f" use --config {workdir}/{RECORD}. Otherwise choose another --workdir;"
             " --init_from can start from this one's model"
         )
 
