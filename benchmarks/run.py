@@ -98,7 +98,7 @@ def inference() -> None:
     eight = [lean.encode_style(x, style_size=0) for x in PAINTINGS + more]
 
     def ours(mixer: StyleMixer, styles: int = 1) -> Callable[[], object]:
-        return lambda: mixer.stylize(photo, PAINTINGS[:styles], style_size=0)
+        return lambda: mixer.stylize(photo, (2 * PAINTINGS)[:styles], style_size=0)
 
     baseline = torch_inference(512)
     work = {
@@ -107,6 +107,7 @@ def inference() -> None:
         "The paper's network": ours(papers_network()),
         "`lean`": ours(lean),
         "`lean`, 2 styles": ours(lean, 2),
+        "`lean`, 8 styles": ours(lean, 8),
         "`lean`, 8 styles already encoded": lambda: lean.stylize(photo, eight),
         "`open`": ours(StyleMixer.from_pretrained("open")),
         "`tiny`": ours(tiny),

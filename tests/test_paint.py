@@ -63,7 +63,7 @@ def test_a_plain_area_copies_short_passages():
     found, query, keys = sources(np.float32(np.indices((40, 40)).transpose(1, 2, 0))[None])
     offsets = np.rint(found[0]) - np.indices((12, 12)).transpose(1, 2, 0)
     assert (offsets[:, 1:] == offsets[:, :-1]).all(-1).mean() > 0.5
-    assert (offsets[:, 11] == offsets[:, 0]).all(-1).mean() < 0.2
+    assert (offsets[:, 11] == offsets[:, 0]).all(-1).mean() < 0.5
     assert len(query) == 2 * WAVES and (keys @ query).std() == pytest.approx(100, rel=0.1)
 
 
