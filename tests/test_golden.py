@@ -52,7 +52,7 @@ def computed(model):
         return Objective(network, pairs, config.stages[0].losses, config.contextual)()
 
     halves = np.float32([0.5, 0.5])
-    pairs = Pairs(EXPECTED["batch_content"], EXPECTED["batch_style"], halves, halves)
+    pairs = Pairs(EXPECTED["batch_content"], EXPECTED["batch_style"], halves)
     with jax.default_matmul_precision("highest"):
         values = jax.jit(forward)(model.tensors, EXPECTED["content"] / 255, EXPECTED["style"] / 255)
         (total, terms), grads = jax.jit(jax.value_and_grad(loss, has_aux=True))(

@@ -2,7 +2,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import nnx
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
@@ -17,7 +16,6 @@ from stylemixer_jax.losses.features import (
 )
 from stylemixer_jax.losses.pixels import halo_loss, mesh_loss, variation_loss
 from stylemixer_jax.model.arrays import LEVELS
-from stylemixer_jax.training.update.critic import Critic, critic_losses
 
 
 def features(seed):
@@ -74,35 +72,6 @@ def test_flat_features_have_finite_gradients(size):
 
     flat = dict.fromkeys(LEVELS, jnp.ones((1, size, size, 4)))
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(jax.jit(jax.grad(total))(flat, flat)))
-
-
-@pytest.mark.slow
-def test_critic_and_network_each_learn_from_their_own_loss_alone():
-    critic = nnx.eval_shape(lambda: Critic(nnx.Rngs(0)))
-    rng = np.random.default_rng(0)
-    critic = jax.tree.map(lambda x: np.float32(rng.normal(0, 0.05, x.shape)), critic)
-    results, paintings = rng.random((2, 1, 8, 8, 3), np.float32)
-
-    @jax.jit
-    def gradients(critic, results):
-        _, back = jax.vjp(lambda *x: critic_losses(*x, paintings), critic, results)
-        return [back(tuple(np.eye(2, dtype=np.float32)[i, :, None])) for i in range(2)]
-
-    moved = [
-        [any(x.any() for x in jax.tree.leaves(g)) for g in by] for by in gradients(critic, results)
-    ]
-    assert moved == [[False, True], [True, False]]
-
-
-def test_a_result_need_only_be_as_convincing_as_its_painting():
-    def brightness(images):
-        return [images.mean(-1, keepdims=True)]
-
-    critic, grey = jax.tree_util.Partial(brightness), np.ones((1, 2, 2, 3), np.float32)
-    results = np.float32([0.2, 0.5, 0.9])[:, None, None, None] * grey
-    adversarial, own = critic_losses(critic, results, (0.5 * grey).repeat(3, 0))
-    np.testing.assert_allclose(adversarial, [0.3**2, 0, 0], atol=1e-6)
-    np.testing.assert_allclose(own, (0.5**2 + np.square([1.2, 1.5, 1.9])) / 2, 1e-5)
 
 
 def test_a_glow_is_a_halo_and_strokes_of_the_same_strength_are_not():

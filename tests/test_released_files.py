@@ -1,7 +1,9 @@
 """A work directory that release 0.1.0 wrote, and what that release made of it next."""
 
+import json
 import shutil
 import tarfile
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -12,6 +14,8 @@ from helpers import GOLDEN, PAINTINGS, PHOTOS, metrics
 from stylemixer_jax import StyleMixerError
 from stylemixer_jax.training.config_files import default_workdir, load_config
 from stylemixer_jax.training.loop import train
+from stylemixer_jax.training.update.optimizer import split_state
+from stylemixer_jax.training.workdir.checkpoints import Checkpoint, Checkpoints, Progress
 from stylemixer_jax.training.workdir.record import check_continues, read_record
 from stylemixer_jax.weights.folder import load_model
 from stylemixer_jax.weights.tensors import network_from
@@ -43,6 +47,27 @@ def test_its_run_resumes_to_the_same_losses(expected, tmp_path):
     assert losses == pytest.approx(expected["losses"], rel=1e-4)
     # The upgraded record, with the pictures where they are now, is one that resumes too.
     assert train(CONFIG, "run", steps=6).step == 6
+
+
+def test_a_run_with_retired_losses_goes_on_without_them(expected, caplog):
+    record = json.loads(Path("run/run.json").read_text())
+    record["config"]["stages"][0]["losses"] |= {"adversarial": 2.0, "identity_share": 0.25}
+    Path("run/run.json").write_text(json.dumps(record))
+    assert load_config("run/run.json").stages == CONFIG.stages
+    assert "goes on without it" in caplog.text
+
+
+def test_a_checkpoint_with_a_critic_gives_the_network_and_its_optimiser(tmp_path):
+    def counting(names):
+        states = split_state(CONFIG, {x: np.zeros((1, 1, 2, len(x)), np.float32) for x in names})
+        return jax.tree.map(lambda x: np.arange(x.size, dtype=x.dtype).reshape(x.shape), states)
+
+    names = ["decoder.kernel", "decoder.bias", "encoder.kernel"]
+    stored = counting([*names, "critic.layers.0.kernel", "critic.layers.0.bias"])
+    checkpoints, wanted = Checkpoints(epath.Path(tmp_path)), counting(names)
+    checkpoints.save(Checkpoint(*stored, Progress(3)))
+    sharding = jax.NamedSharding(jax.sharding.Mesh(jax.devices()[:1], "data"), jax.P())
+    jax.tree.map(np.testing.assert_array_equal, checkpoints.restore(*wanted, sharding)[:2], wanted)
 
 
 def test_its_run_is_not_continued_on_other_pictures(expected):

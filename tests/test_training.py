@@ -103,12 +103,6 @@ def test_another_config_is_refused_with_the_fields_that_differ(run):
     assert len(metrics(run)) == 2
 
 
-def test_an_added_stage_cannot_bring_a_critic(run):
-    added = SMOKE.stages[0].replace(losses=SMOKE.stages[0].losses.replace(adversarial=1))
-    with pytest.raises(StyleMixerError, match="use of a critic was False, now True"):
-        train(SMOKE.replace(stages=(*SMOKE.stages, added)), run)
-
-
 @pytest.mark.slow
 def test_a_teacher_needs_as_many_channels_as_its_student(begun, tmp_path):
     student = SMOKE.model.replace(encoder="slim", channels=32)
@@ -233,7 +227,7 @@ def test_the_fine_tuning_config_continues_the_packaged_model_gently():
     config, lean = load_config("finetune"), load_config("lean")
     (stage,) = config.stages
     assert (config.init_from, config.model) == ("lean", lean.model)
-    assert stage.losses.style and not config.needs_critic and not config.augment
+    assert stage.losses.style and not config.augment
     assert stage.learning_rate <= lean.stages[-1].learning_rate
 
 

@@ -18,9 +18,8 @@ from stylemixer_jax.training.schedule import spans
 from stylemixer_jax.training.update.objective import Objective
 from stylemixer_jax.training.update.optimizer import ADAM_SHARE, make_optimizer, split_state
 from stylemixer_jax.training.update.step import make_step
-from stylemixer_jax.training.update.tutors import abstract_run
 from stylemixer_jax.weights.folder import load_model
-from stylemixer_jax.weights.tensors import network_from, shapes_of
+from stylemixer_jax.weights.tensors import abstract_tensors, network_from, shapes_of
 
 pytestmark = pytest.mark.usefixtures("unoptimized")
 
@@ -132,8 +131,8 @@ def test_an_ablation_of_the_model_leaves_out_its_weights():
 
 
 def test_every_term_has_its_method():
-    every = Losses(nearest=1, halo=1, variation=1, mesh=1, adversarial=1, distillation=1).weights
-    assert len(every) == 9 and all(callable(getattr(Objective, name)) for name in every)
+    every = Losses(nearest=1, halo=1, variation=1, mesh=1, distillation=1).weights
+    assert len(every) == 8 and all(callable(getattr(Objective, name)) for name in every)
 
 
 def test_local_contrast_keeps_faint_detail_in_bfloat16():
@@ -155,46 +154,39 @@ def test_muon_knows_its_layers_by_name_and_not_by_shape():
     np.testing.assert_allclose(moves[names[1]], ADAM_SHARE * np.sign(grads[names[1]]), 1e-3)
 
 
-@pytest.mark.parametrize("name", ["base", "lean", "tiny", "open"])
-def test_adams_layers_are_those_that_touch_colours_or_verdicts(name):
+@pytest.mark.parametrize("name", ["base", "lean", "tiny"])
+def test_adams_layers_are_those_that_touch_colours(name):
     config = load_config(name)
-    kernels = {k: x.shape for k, x in abstract_run(config).items() if k.endswith(".kernel")}
+    kernels = {k: x for k, x in shapes_of(config.model).items() if k.endswith(".kernel")}
     named = {k for k in kernels if k.startswith(config.optimizer.adam_layers)}
-    assert named == {k for k, shape in kernels.items() if shape[-1] in (1, 3, 12, 24)}
+    assert named == {k for k, shape in kernels.items() if shape[-1] in (3, 12, 24)}
 
 
 @pytest.mark.slow
-def test_a_critic_rests_until_its_stage_and_then_learns(tmp_path, monkeypatch):
+def test_the_amplifier_rests_until_its_stage_and_then_learns(tmp_path, monkeypatch):
     saved, save = [], Run.save
     monkeypatch.setattr(Run, "save", lambda x: (saved.append(jax.device_get(x.state)), save(x)))
     stage = SMOKE.stages[0].replace(steps=2, losses=Losses(**NOTHING, variation=1))
-    later = stage.replace(steps=8, losses=Losses(**NOTHING, adversarial=1e-3))
+    later = stage.replace(steps=3, losses=Losses(**NOTHING | {"identity_pixels": 1}))
     config = SMOKE.replace(
         model=SMOKE.model.replace(decoder_blocks=(0, 0, 0), fusion_levels=("relu4_1",)),
         stages=(stage, later),
         optimizer=Optimizer("muon", weight_decay=1e-4),
-        runtime=SMOKE.runtime.replace(checkpoint_every=1),
     )
     train(config, tmp_path)
-    first, second, last = (saved[i].params for i in (0, 1, -1))
-    critic = [name for name in first if name.startswith("critic.")]
-    assert all((first[name] == second[name]).all() for name in critic)
-    assert all((last[name] != second[name]).any() for name in critic)
-    assert (first["decoder.stages.2.up.kernel"] != second["decoder.stages.2.up.kernel"]).any()
-
-    lines = metrics(tmp_path)
-    assert ["critic" in line for line in lines] == 2 * [False] + 8 * [True]
-    # A new critic says 0 of everything, where the answers are 1 and -1.
-    assert lines[2]["critic"] == pytest.approx(1) and lines[-1]["critic"] < 0.95, lines
+    first, last = (x.params for x in saved)
+    assert first["amplifier"] == 2 and last["amplifier"] != 2
+    assert first["decoder.stages.2.up.kernel"].any()
+    assert ["identity" in line for line in metrics(tmp_path)] == 2 * [False] + 3 * [True]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["base", "lean", "open"])
+@pytest.mark.parametrize("name", ["base", "lean"])
 def test_training_and_inference_lower_for_tpu_and_cuda(name):
     data = {"content_dir": SMOKE.content_dir, "style_dir": SMOKE.style_dir}
     config = load_config(name, data | {"runtime.precision": "bfloat16"})
     config = config.replace(stages=config.stages[-1:])
-    tensors = abstract_run(config)
+    tensors = abstract_tensors(config.model)
     state, frozen = jax.eval_shape(lambda x: split_state(config, x), tensors)
     step = make_step(config, config.stages[0].losses, Mesh(np.array(jax.devices()[:1]), ("data",)))
     platforms = ("tpu", "cuda")

@@ -43,6 +43,8 @@ class ModelConfig(Settings, frozen=True):
     # Attention also carries the painting's grain, in whole passages. The decoder paints over that
     # and the photo, in the painting's colours alone.
     carry_paint: bool = False
+    # Broad changes of tone are kept off faces. `scripts/spare_faces.py` sets this.
+    spare_faces: bool = False
     # Eq. 9. Without it the identity passes add content and style, as every other pass does.
     amplifier: bool = True
 
@@ -59,6 +61,8 @@ class ModelConfig(Settings, frozen=True):
             raise ValueError("fusion_levels must name at least one level, and each only once")
         if self.carry_paint and self.decoder != "residual":
             raise ValueError("carry_paint needs the residual decoder")
+        if self.spare_faces and not self.carry_paint:
+            raise ValueError("spare_faces needs carry_paint")
         if self.is_distilled and {"relu1_1", "relu2_1"} & set(self.fusion_levels):
             raise ValueError("the slim encoder's levels start at relu3_1")
 

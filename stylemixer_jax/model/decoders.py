@@ -49,12 +49,12 @@ class Decoder(nnx.Module):
             for stage in self.stages:
                 x = stage(x)
             return x.values + self.grey
-        broad, detail, carried_broad, grain = under.layers(inside)
-        shown = jnp.concatenate([broad / 2 + detail, carried_broad / 2 + grain], axis=-1)
+        broad, detail, carried, grain = layers = under.layers(inside)
+        shown = jnp.concatenate([broad / 2 + detail, carried / 2 + grain], axis=-1)
         for stage, inlet in zip(self.stages, self.inlets, strict=True):
             seen = inlet.strided(Framed(shown.astype(x.values.dtype)))
             x = stage(x._replace(values=x.values + seen.values))
-        return under.painted(x.values, inside)
+        return under.painted(x, layers)
 
 
 class MirrorStage(nnx.Module):

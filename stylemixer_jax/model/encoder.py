@@ -92,10 +92,7 @@ def _local_contrast(picture: Framed, size: int) -> Maps:
     """Brings faint shapes of about `size` pixels out like bold ones, as VGG does by its depth."""
 
     def smooth(x: Maps) -> Maps:
-        cells = picture._replace(values=x).cells(size)
-        coarse = cells.map(lambda x: x.mean(-1, keepdims=True)).padded(0, "edge")
-        batch, rows, columns, _ = coarse.shape
-        fine = jax.image.resize(coarse, (batch, rows * size, columns * size, 1), "linear")
+        fine = picture._replace(values=x).averaged(size).interpolated(size)
         return fine[:, : x.shape[1], : x.shape[2]]
 
     # A faint detail is less than one of bfloat16's steps.

@@ -19,6 +19,8 @@ class Encoding(NamedTuple):
     inside: Lengths
     # For a model that carries paint.
     paint: Paint | None = None
+    # For one that spares faces: how likely each position is to show one.
+    faces: Maps | None = None
     # Unit vectors that say what each position shows. Attention favours keys of like meaning.
     meaning: Maps | None = None
 

@@ -7,6 +7,7 @@ map knows where its picture ends, and keeps the margin from whatever reads a pos
 from collections.abc import Callable
 from typing import Literal, NamedTuple, Self, TypeAlias
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
@@ -62,6 +63,12 @@ class Framed(NamedTuple):
     def averaged(self, size: int) -> "Framed":
         """The mean of each `size`×`size` cell."""
         return self.cells(size).map(lambda x: x.reshape(*x.shape[:3], size**2, -1).mean(3))
+
+    def interpolated(self, size: int) -> Maps:
+        """`size` times as large, linearly."""
+        batch, height, width, channels = self.values.shape
+        shape = batch, size * height, size * width, channels
+        return jax.image.resize(self.padded(0, "edge"), shape, "linear", precision="highest")
 
     def max_pooled(self) -> "Framed":
         """2×2 pooling that rounds sizes up. Zeros are safe padding after a ReLU."""

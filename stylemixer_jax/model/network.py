@@ -10,8 +10,9 @@ from stylemixer_jax.model.arrays import Features, Images, Level, Maps, Planes
 from stylemixer_jax.model.attention import PatchAttention
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.model.decoders import Decoder
-from stylemixer_jax.model.encoder import Encoder
+from stylemixer_jax.model.encoder import LAYOUTS, Encoder
 from stylemixer_jax.model.encoding import Encoding, Merged
+from stylemixer_jax.model.faces import FaceFinder
 from stylemixer_jax.model.margins import Framed, Lengths
 from stylemixer_jax.model.paint import Underpainting, paint_of
 from stylemixer_jax.model.pyramid import FeaturePyramid
@@ -30,6 +31,8 @@ class Network(nnx.Module):
         self.attention = PatchAttention(config, rngs)
         self.amplifier = nnx.Param(jnp.full(1, 2, jnp.float32))
         self.decoder = Decoder(config, rngs)
+        if config.spare_faces:
+            self.face_finder = FaceFinder(LAYOUTS[config.encoder].widths[3], rngs)
 
     def __call__(self, content: Images, style: Images, alpha: ArrayLike = 1.0) -> Images:
         """Single-style transfer, with a strength for all pictures or for each."""
@@ -70,7 +73,9 @@ class Network(nnx.Module):
         if not (content.paint and style.paint):
             return Merged(merged), confidence
         boldness = 1 - jnp.exp(-((unlikeness(content, style) / ALIKE) ** 2))
-        under = Underpainting(content.paint.whole, carried, style.paint.palette, boldness)
+        under = Underpainting(
+            content.paint.whole, carried, style.paint.palette, boldness, content.faces
+        )
         return Merged(merged, under), confidence
 
     def merge_in_place(self, picture: Encoding) -> Maps:
@@ -103,7 +108,8 @@ class Network(nnx.Module):
     ) -> Encoding:
         relu4_1, inside = levels["relu4_1"]
         paint = paint_of(picture, valid) if self.config.carry_paint else None
-        return Encoding(relu4_1, self.pyramid(levels, valid), valid, inside, paint)
+        faces = self.face_finder(levels["relu4_1"]) if self.config.spare_faces else None
+        return Encoding(relu4_1, self.pyramid(levels, valid), valid, inside, paint, faces)
 
 
 def unlikeness(content: Encoding, style: Encoding) -> Float[Array, "batch 1 1 1"]:

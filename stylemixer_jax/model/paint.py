@@ -6,7 +6,6 @@ covariance. Whatever the decoder does, a grey painting then gives a grey picture
 
 from typing import NamedTuple, TypeAlias
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -17,17 +16,21 @@ from stylemixer_jax.model.transport import carrying
 
 # At each position of relu4_1: its pixels' mean colour, then their detail. All whitened.
 Cells: TypeAlias = Float[Array, "batch height width 195"]
-# Three rows that colour what is whitened, three that keep a change within the same colours, and
-# the mean colour.
+# Three rows that colour what is whitened, three that whiten, and the mean colour.
 Palette: TypeAlias = Float[Array, "batch #height #width 21"]
 Matrix: TypeAlias = Float[Array, "batch #height #width 9"]
+Shares: TypeAlias = Float[Array, "batch #height #width 1"]
 
-# Whitening takes a smaller deviation than this for noise, and does not blow it up.
-FAINTEST_COLOR = 0.02
+# Whitening does not blow up a smaller deviation than this, or a nose would turn red.
+SUBTLE = 0.06
+# A painting's colours that vary by less than this are taken for noise.
+FAINTEST_COLOR = 0.01
 # Only detail finer than this many pixels is carried. With more, the painting's subjects come too.
 GRAIN = 4
 # The decoder gives each pixel a change of colour, and three gates. These are theirs at first.
 GATES = (0.3, 0.3, 0.0)
+# A face takes these shares of the changes broader than `GRAIN`, which blotch it, and of the finer.
+ON_FACES = (0.25, 0.7)
 
 
 class Paint(NamedTuple):
@@ -35,6 +38,15 @@ class Paint(NamedTuple):
     whole: Cells
     grain: Cells
     palette: Palette
+
+
+class Layers(NamedTuple):
+    """The photo's broad colours and its detail, then the same of the carried paint."""
+
+    broad: Images
+    detail: Images
+    carried: Images
+    grain: Images
 
 
 class Underpainting(NamedTuple):
@@ -45,26 +57,30 @@ class Underpainting(NamedTuple):
     carried: Cells
     palette: Palette
     # How much of the decoder's work is used. At 0 the photo is only recoloured.
-    boldness: Float[Array, "batch #height #width 1"]
+    boldness: Shares
+    faces: Shares | None = None
 
-    def layers(self, inside: Lengths) -> list[Images]:
-        """The photo's broad colours and its detail, then the same of the carried paint."""
-        return [
-            layer
-            for x in (self.photo, self.carried)
-            for layer in (_smooth(Framed(x[..., :3], inside)), from_cells(x[..., 3:], STRIDE))
-        ]
+    def layers(self, inside: Lengths) -> Layers:
+        def split(x: Cells) -> tuple[Images, Images]:
+            return Framed(x[..., :3], inside).interpolated(STRIDE), from_cells(x[..., 3:], STRIDE)
 
-    def painted(self, outputs: Maps, inside: Lengths) -> Images:
-        broad, detail, carried_broad, grain = self.layers(inside)
-        keep, lay, tint = (outputs[..., 3 + i, None] + gate for i, gate in enumerate(GATES))
-        palette, boldness = (
-            x if x.shape[1:3] == (1, 1) else _smooth(Framed(x, inside))
-            for x in (self.palette, self.boldness)
-        )
-        change = (keep - 1) * detail + lay * grain + tint * (carried_broad - broad)
-        colored = _times(broad + detail + boldness * change, palette[..., :9]) + palette[..., 18:]
-        return colored + _times(boldness * outputs[..., :3], palette[..., 9:18])
+        return Layers(*split(self.photo), *split(self.carried))
+
+    def painted(self, outputs: Framed, layers: Layers) -> Images:
+        def spread(x: Maps) -> Maps:
+            return x if x.shape[1:3] == (1, 1) else outputs.reduced(x, STRIDE).interpolated(STRIDE)
+
+        broad, detail, carried, grain = layers
+        keep, lay, tint = (outputs.values[..., 3 + i, None] + x for i, x in enumerate(GATES))
+        palette = spread(self.palette)
+        change = (keep - 1) * detail + lay * grain + tint * (carried - broad)
+        change += _times(outputs.values[..., :3], palette[..., 9:18])
+        if self.faces is not None:
+            tones = outputs._replace(values=change).averaged(GRAIN).interpolated(GRAIN)
+            gentle = ON_FACES[0] * tones + ON_FACES[1] * (change - tones)
+            change += spread(self.faces) * (gentle - change)
+        white = broad + detail + spread(self.boldness) * change
+        return _times(white, palette[..., :9]) + palette[..., 18:]
 
 
 def paint_of(picture: Framed, valid: Planes | None) -> Paint:
@@ -75,11 +91,8 @@ def paint_of(picture: Framed, valid: Planes | None) -> Paint:
     # Not as a matrix product, whose long sums would round a faint colour's variance below 0.
     products = (colors - mean)[..., None] * (colors - mean)[..., None, :]
     covariance = channel_mean(products.reshape(*colors.shape[:3], 9), counted)
-    whitening, sharper = (
-        _inverse_root(covariance, x) for x in (FAINTEST_COLOR, FAINTEST_COLOR / 2)
-    )
-    coloring = _product(covariance, sharper)
-    within = _product(whitening, coloring)
+    whitening = _inverse_root(covariance, SUBTLE)
+    coloring = _product(covariance, _inverse_root(covariance, FAINTEST_COLOR))
 
     white = Framed(
         from_cells(_times(colors - mean, whitening).reshape(pixels.shape), STRIDE),
@@ -87,11 +100,11 @@ def paint_of(picture: Framed, valid: Planes | None) -> Paint:
     )
 
     def cells(size: int) -> Cells:
-        detail = white.values - _smooth(white.averaged(size), size)
+        detail = white.values - white.averaged(size).interpolated(size)
         parts = white.averaged(STRIDE), Framed(detail).cells(STRIDE)
         return jnp.concatenate([part.values for part in parts], axis=-1)
 
-    return Paint(cells(STRIDE), cells(GRAIN), jnp.concatenate([coloring, within, mean], axis=-1))
+    return Paint(cells(STRIDE), cells(GRAIN), jnp.concatenate([coloring, whitening, mean], axis=-1))
 
 
 def _inverse_root(covariance: Matrix, floor: float) -> Matrix:
@@ -101,13 +114,6 @@ def _inverse_root(covariance: Matrix, floor: float) -> Matrix:
 
 def _product(first: Matrix, second: Matrix) -> Matrix:
     return _times(first.reshape(-1, 1, 3, 3), second).reshape(first.shape)
-
-
-def _smooth(cells: Framed, size: int = STRIDE) -> Maps:
-    """`size` times as large, by linear interpolation."""
-    batch, height, width, channels = cells.values.shape
-    shape = batch, size * height, size * width, channels
-    return jax.image.resize(cells.padded(0, "edge"), shape, "linear", precision="highest")
 
 
 def _times(colors: Images, matrix: Matrix) -> Images:

@@ -28,8 +28,6 @@ class Losses(Settings, frozen=True):
     variation: Term = 0.0
     # The part of it that repeats every 8 pixels, as upsampling's mesh does.
     mesh: Term = 0.0
-    # How easily a critic, which is trained alongside, tells results from paintings.
-    adversarial: Term = 0.0
     # The errors from the teacher's features and pictures, for a model that has a teacher.
     distillation: Term = 0.0
     identity_pixels: Weight = 1.0
@@ -46,8 +44,6 @@ class Losses(Settings, frozen=True):
     # still encoded once, so a result costs less.
     crossed: Count = 1
     identity_levels: tuple[Level, ...] = LEVELS
-    # The share of each batch's pairs that also takes the identity passes.
-    identity_share: Share = 1.0
     # Without attention the identity passes are a plain autoencoder, which learns far sooner.
     identity_attention: bool = True
 
@@ -92,13 +88,11 @@ class Optimizer(Settings, frozen=True):
     # Added to the gradient, as PyTorch's Adam does. This is not AdamW.
     weight_decay: Weight = 1e-4
     clip_norm: Positive | None = None
-    # Muon leaves these to Adam: the layers that read or write colours, and the critic's verdicts.
-    # A resumed run keeps its own.
+    # Muon leaves these to Adam: the layers that read or write colours. A resumed run keeps its own.
     adam_layers: tuple[str, ...] = (
         "encoder.input.",
         "decoder.stages.2.up.",
         "decoder.stages.2.after.1.",
-        "critic.heads.",
     )
 
 
@@ -139,7 +133,3 @@ class TrainConfig(Settings, frozen=True):
     encoder_weights: str | None = None
 
     runtime: Runtime = Runtime()
-
-    @property
-    def needs_critic(self) -> bool:
-        return any(stage.losses.adversarial for stage in self.stages)

@@ -14,8 +14,8 @@ from stylemixer_jax.training.config import TrainConfig
 from stylemixer_jax.training.data.batches import Loader
 from stylemixer_jax.training.data.sources import fingerprint
 from stylemixer_jax.training.start import load_teacher, starting_model
+from stylemixer_jax.training.update.distillation import abstract_run
 from stylemixer_jax.training.update.optimizer import split_state
-from stylemixer_jax.training.update.tutors import abstract_run, initial_tutors
 from stylemixer_jax.training.workdir.checkpoints import Checkpoint, Checkpoints, Progress
 from stylemixer_jax.training.workdir.claim import claimed, is_remote
 from stylemixer_jax.training.workdir.record import (
@@ -84,9 +84,8 @@ class Run:
             model = starting_model(asked.config, self.loader.photos)
             config = asked.config.replace(model=model.config)
             teacher = load_teacher(config, self.loader.photos)
-            tutors = jax.device_get(initial_tutors(config, teacher.tensors if teacher else {}))
         # The lead's numbers win, as hosts of different make may round differently.
-        tensors = hosts.from_lead(model.tensors | tutors)
+        tensors = hosts.from_lead(model.tensors | (teacher.tensors if teacher else {}))
         state, frozen = jax.jit(split_state, static_argnums=0, out_shardings=self._replicated)(
             config, tensors
         )
@@ -106,7 +105,7 @@ class Run:
                 config = config.replace(model=stored.config.model)
             asked = asked.replace(config=config)
             check_continues(stored, asked, self.workdir)
-        tensors = abstract_run(config, stored.teacher)
+        tensors = abstract_run(config.model, stored.teacher)
         state, frozen = jax.eval_shape(lambda x: split_state(config, x), tensors)
         checkpoint = self._checkpoints.restore(state, frozen, self._replicated)
         log.info("Resuming from step %d", checkpoint.progress.step)

@@ -13,7 +13,7 @@ from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.training.config import TrainConfig
 from stylemixer_jax.training.data.crops import CropStream
 from stylemixer_jax.training.data.sources import Source
-from stylemixer_jax.training.update.distillation import BASIS, principal_directions
+from stylemixer_jax.training.update.distillation import as_teacher, principal_directions
 from stylemixer_jax.weights.folder import SavedModel, load_model
 from stylemixer_jax.weights.tensors import Tensors, initial_tensors, network_from
 from stylemixer_jax.weights.vgg import INPUT_SCALING, REPOSITORIES, load_vgg
@@ -36,7 +36,7 @@ def starting_model(config: TrainConfig, photos: Source) -> SavedModel:
 
 
 def load_teacher(config: TrainConfig, photos: Source) -> SavedModel | None:
-    """The teacher, with the student's basis among its tensors."""
+    """The teacher, with its tensors named as the run keeps them."""
     if not config.model.is_distilled:
         return None
     teacher = load_model(config.teacher, config.encoder_weights)
@@ -48,7 +48,7 @@ def load_teacher(config: TrainConfig, photos: Source) -> SavedModel | None:
         raise StyleMixerError(f"teacher {config.teacher}: it carries no paint, as the student does")
     crops = _calibration(config, photos)
     basis = principal_directions(teacher.config, config.model.channels, teacher.tensors, crops)
-    return teacher._replace(tensors=teacher.tensors | {BASIS: np.asarray(basis)})
+    return teacher._replace(tensors=as_teacher(teacher.tensors, np.asarray(basis)))
 
 
 def encoder_scales(

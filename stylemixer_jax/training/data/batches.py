@@ -64,15 +64,9 @@ class Loader:
             crops.append(pixels)
             tallies[tally] = bad.sum((1, 2), dtype=np.int32)
 
-        def weights(count: int) -> Any:
-            """Makes the mean over shares a mean over the first `count` pairs."""
-            leading = dealt[..., : group * math.ceil(count / group / shares)]
-            return ((leading < count) * shares / count).astype(np.float32)
-
-        content, style = crops
-        identity_pairs = math.ceil(stage.losses.identity_share * stage.batch_size)
-        pairs = Pairs(content, style, weights(stage.batch_size), weights(identity_pairs))
-        return Batch(pairs, tallies)
+        # This makes the mean over shares a mean over the batch's pairs.
+        weight = np.float32((dealt < stage.batch_size) * shares / stage.batch_size)
+        return Batch(Pairs(crops[0], crops[1], weight), tallies)
 
     def _parts(self, stage: Stage) -> int:
         if self._accumulation or not self._on_cpu:

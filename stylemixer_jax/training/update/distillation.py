@@ -16,16 +16,34 @@ from stylemixer_jax.losses.pixels import variation_loss
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.model.encoding import Encoding, Merged
 from stylemixer_jax.model.network import Network
-from stylemixer_jax.weights.tensors import Tensors, network_from
+from stylemixer_jax.weights.tensors import Tensors, abstract_tensors, network_from
 
-# The name of `Teacher.basis` among a teacher's tensors.
-BASIS = "basis"
+# A run keeps its teacher's tensors in the checkpoint under this prefix, so that it cannot lose them.
+TEACHER = "teacher."
+BASIS = TEACHER + "basis"
 
 
 class Teacher(NamedTuple):
     network: Network
     # The directions of the teacher's features that the student's channels stand for.
     basis: Float[Array, "teachers_channels channels"]
+
+
+def teacher_from(config: ModelConfig | None, tensors: Tensors) -> Teacher | None:
+    own = {k.removeprefix(TEACHER): x for k, x in tensors.items() if k.startswith(TEACHER)}
+    return Teacher(network_from(config, own), tensors[BASIS]) if config else None
+
+
+def as_teacher(tensors: Tensors, basis: object) -> Tensors:
+    return {TEACHER + name: x for name, x in tensors.items()} | {BASIS: basis}
+
+
+def abstract_run(model: ModelConfig, teacher: ModelConfig | None = None) -> Tensors:
+    """The shapes of the network's tensors and of its teacher's."""
+    if not teacher:
+        return abstract_tensors(model)
+    basis = jax.ShapeDtypeStruct((teacher.channels, model.channels), "float32")
+    return abstract_tensors(model) | as_teacher(abstract_tensors(teacher), basis)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

@@ -11,12 +11,11 @@ from stylemixer_jax.losses import PerPicture, features, pixels, squared_error
 from stylemixer_jax.model.arrays import Features, Images
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.training.config import Contextual, Losses
-from stylemixer_jax.training.update.critic import Critic, critic_losses
 from stylemixer_jax.training.update.distillation import Teacher, decoder_error, encoder_error
 
 Tree = TypeVar("Tree")
 
-# Photos and paintings alternate, so that one call encodes both and leading pairs are a slice.
+# Photos and paintings alternate, so that one call encodes both.
 PHOTOS, PAINTINGS = slice(0, None, 2), slice(1, None, 2)
 
 
@@ -26,8 +25,6 @@ class Pairs(NamedTuple):
     content: UInt8[Array, "pairs size size 3"]
     style: UInt8[Array, "pairs size size 3"]
     weight: Float[Array, " pairs"]
-    # Only the leading pairs take the identity passes.
-    identity_weight: Float[Array, " identity_pairs"]
 
 
 class Objective:
@@ -41,10 +38,9 @@ class Objective:
         matching: Contextual,
         dtype: str = "float32",
         teacher: Teacher | None = None,
-        critic: Critic | None = None,
     ) -> None:
         self.network, self.pairs, self.losses, self.matching = network, pairs, losses, matching
-        self.dtype, self.teacher, self.critic = dtype, teacher, critic
+        self.dtype, self.teacher = dtype, teacher
         self.images = jax.lax.collapse(jnp.stack([pairs.content, pairs.style], axis=1), 0, 2) / 255
         self.inputs = self.images.astype(dtype)
         self.vgg = (teacher.network if teacher else network).encoder
@@ -53,17 +49,15 @@ class Objective:
             network.encode(self.inputs)
             if teacher
             else network.encode_features(self.inputs, self.features)
-        )
+        )._replace(faces=None)  # Or the network would learn to make up for their being spared.
 
     def __call__(self) -> tuple[Float[Array, ""], dict[str, Float[Array, ""]]]:
         """The total loss, and each term before its outer weight."""
         weights = self.losses.weights
         shares = self.pairs.weight.repeat(self.losses.crossed) / self.losses.crossed
         terms = {name: (shares * getattr(self, name)()).sum() for name in weights}
-        if self.losses.adversarial:
-            terms["critic"] = (shares * self.verdicts[1]).sum()
         if self.losses.reconstructs:
-            terms["identity"] = (self.pairs.identity_weight.repeat(2) * self.identity()).sum()
+            terms["identity"] = (self.pairs.weight.repeat(2) * self.identity()).sum()
         return jnp.asarray(sum(weights.get(name, 1) * x for name, x in terms.items())), terms
 
     def content(self) -> PerPicture:
@@ -94,9 +88,6 @@ class Objective:
     def mesh(self) -> PerPicture:
         return pixels.mesh_loss(self.results)
 
-    def adversarial(self) -> PerPicture:
-        return self.verdicts[0]
-
     def distillation(self) -> PerPicture:
         assert self.teacher
         taught = self.teacher.network.encode_features(self.inputs, self.features)
@@ -105,15 +96,13 @@ class Objective:
         return errors + decoder_error(self.teacher, *self._apart(taught), self.network)
 
     def identity(self) -> PerPicture:
-        """Each leading picture's half of L_identity (Eq. 8), with its two weights."""
-        losses, count = self.losses, 2 * len(self.pairs.identity_weight)
-        everything = self.images, self.features, self.encoded
-        images, seen, encoded = jax.tree.map(lambda x: x[:count], everything)
-        copies = self.network.reconstruct(encoded, losses.identity_attention)
-        loss = losses.identity_pixels * squared_error(copies, images)
+        """Each picture's half of L_identity (Eq. 8), with its two weights."""
+        losses = self.losses
+        copies = self.network.reconstruct(self.encoded, losses.identity_attention)
+        loss = losses.identity_pixels * squared_error(copies, self.images)
         if weight := losses.identity_features:
             copied = self.vgg(copies.astype(self.dtype))
-            loss += weight * features.identity_loss(copied, seen, losses.identity_levels)
+            loss += weight * features.identity_loss(copied, self.features, losses.identity_levels)
         return loss
 
     @cached_property
@@ -132,12 +121,6 @@ class Objective:
             self.features if self.losses.zoom == 1 else see(self.inputs)
         )
         return see(self.results.astype(self.dtype)), paintings, photos
-
-    @cached_property
-    def verdicts(self) -> tuple[PerPicture, PerPicture]:
-        assert self.critic
-        _, paintings = self._apart(self.inputs)
-        return critic_losses(self.critic, self.results.astype(self.dtype), paintings)
 
     def _apart(self, batched: Tree) -> tuple[Tree, Tree]:
         """Each result's photo and its painting."""

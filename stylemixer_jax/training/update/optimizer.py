@@ -6,7 +6,7 @@ import jax
 import optax
 
 from stylemixer_jax.training.config import Optimizer, TrainConfig
-from stylemixer_jax.training.update.tutors import TEACHER
+from stylemixer_jax.training.update.distillation import TEACHER
 from stylemixer_jax.weights.tensors import Tensors
 
 # Under Muon, Adam moves the remaining parameters at this share of the learning rate.

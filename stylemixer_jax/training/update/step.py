@@ -13,9 +13,9 @@ from jaxtyping import Array, Float, Int
 from stylemixer_jax.model.arrays import fastest_dtype
 from stylemixer_jax.model.config import ModelConfig
 from stylemixer_jax.training.config import Losses, TrainConfig
+from stylemixer_jax.training.update.distillation import teacher_from
 from stylemixer_jax.training.update.objective import Objective, Pairs
 from stylemixer_jax.training.update.optimizer import TrainState, make_optimizer
-from stylemixer_jax.training.update.tutors import tutors_from
 from stylemixer_jax.weights.tensors import Tensors, network_from
 
 Measurements = dict[str, Array]
@@ -45,8 +45,8 @@ def make_step(
     @functools.partial(jax.grad, has_aux=True)
     def gradient(params: Tensors, frozen: Tensors, pairs: Pairs) -> tuple[Array, Measurements]:
         tensors = params | frozen
-        network, tutors = network_from(config.model, tensors), tutors_from(teacher, tensors)
-        loss, terms = Objective(network, pairs, losses, config.contextual, dtype, *tutors)()
+        network, tutor = network_from(config.model, tensors), teacher_from(teacher, tensors)
+        loss, terms = Objective(network, pairs, losses, config.contextual, dtype, tutor)()
         return loss, {"loss": loss, **terms}
 
     @functools.partial(
@@ -69,7 +69,7 @@ def make_step(
         state: TrainState, frozen: Tensors, batch: Batch, rate: Float[Array, ""]
     ) -> tuple[TrainState, Measurements]:
         grads, measured = mean_gradient(state.params, frozen, batch)
-        # What the stage does not use, such as an idle critic, neither decays nor moves.
+        # What the stage does not use, such as the face finder, neither decays nor moves.
         used = {name: x.any() for name, x in grads.items()}
         decaying = {name: used[name] * x for name, x in state.params.items()}
         directions, optimizer_state = optimizer.update(grads, state.optimizer, decaying)

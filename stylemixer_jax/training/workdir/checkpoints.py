@@ -44,7 +44,7 @@ class Checkpoints:
     def save(self, checkpoint: Checkpoint) -> None:
         arrays = {"state": checkpoint.state, "frozen": checkpoint.frozen}
         items = ocp.args.Composite(
-            arrays=ocp.args.StandardSave(arrays),
+            arrays=ocp.args.PyTreeSave(arrays),
             progress=ocp.args.JsonSave(checkpoint.progress._asdict()),
         )
         try:
@@ -61,9 +61,10 @@ class Checkpoints:
             lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
             {"state": state, "frozen": frozen},
         )
-        items = ocp.args.Composite(
-            arrays=ocp.args.StandardRestore(shapes), progress=ocp.args.JsonRestore()
-        )
+        # In part, as a checkpoint of format 1 may hold a critic too.
+        how = ocp.checkpoint_utils.construct_restore_args(shapes)
+        arrays = ocp.args.PyTreeRestore(shapes, restore_args=how, partial_restore=True)
+        items = ocp.args.Composite(arrays=arrays, progress=ocp.args.JsonRestore())
         try:
             restored = self._manager.restore(self.latest_step, args=items)
         except Exception as error:  # Orbax wraps some faults in a bare Exception.

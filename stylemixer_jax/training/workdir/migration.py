@@ -1,9 +1,24 @@
-"""Fills in what a record of format 1 leaves unsaid."""
+"""Brings a record of format 1 up to date."""
+
+import logging
+from typing import Any
 
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.training.config import Optimizer, TrainConfig
 from stylemixer_jax.training.data.sources import fingerprint, open_source
-from stylemixer_jax.training.update.tutors import abstract_run
+from stylemixer_jax.weights.tensors import shapes_of
+
+log = logging.getLogger(__name__)
+
+
+def drop_retired_losses(record: dict[str, Any]) -> None:
+    """The network and its optimiser carry on without the critic, and with every identity pass."""
+    stages = [stage["losses"] for stage in record["config"]["stages"]]
+    if any(losses.get("adversarial") for losses in stages):
+        log.warning("This run has an adversarial loss, which is retired. It goes on without it")
+    for losses in stages:
+        losses.pop("adversarial", None)
+        losses.pop("identity_share", None)
 
 
 def optimizer_of(config: TrainConfig) -> Optimizer:
@@ -11,8 +26,8 @@ def optimizer_of(config: TrainConfig) -> Optimizer:
     named = config.optimizer.adam_layers
     narrow = (
         name.removesuffix("kernel")
-        for name, x in abstract_run(config).items()
-        if x.ndim == 4 and x.shape[3] <= 12 and not name.startswith(named)
+        for name, shape in shapes_of(config.model).items()
+        if len(shape) == 4 and shape[3] <= 12 and not name.startswith(named)
     )
     return config.optimizer.replace(adam_layers=(*named, *narrow))
 

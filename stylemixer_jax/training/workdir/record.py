@@ -37,8 +37,10 @@ class Record(Settings, frozen=True):
 
 def read_record(workdir: epath.Path) -> Record:
     try:
-        record = msgspec.json.decode((workdir / RECORD).read_bytes(), type=Record)
-    except (OSError, msgspec.DecodeError) as error:
+        fields = msgspec.json.decode((workdir / RECORD).read_bytes())
+        migration.drop_retired_losses(fields)
+        record = msgspec.convert(fields, Record)
+    except (OSError, LookupError, TypeError, msgspec.DecodeError) as error:
         raise StyleMixerError(
             f"{workdir / RECORD}: damaged, or from a newer release ({error})"
         ) from error
@@ -90,8 +92,6 @@ def _essence(record: Record, stages: int) -> dict[str, Any]:
     return {name: x for name, x in fields.items() if name not in MAY_CHANGE} | {
         "number of photos": record.photos,
         "number of paintings": record.paintings,
-        # The checkpoint has a critic from the start or not at all.
-        "use of a critic": record.config.needs_critic,
     }
 
 
