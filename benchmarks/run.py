@@ -109,7 +109,6 @@ def inference() -> None:
         "`lean`, 2 styles": ours(lean, 2),
         "`lean`, 8 styles": ours(lean, 8),
         "`lean`, 8 styles already encoded": lambda: lean.stylize(photo, eight),
-        "`open`": ours(StyleMixer.from_pretrained("open")),
         "`tiny`": ours(tiny),
         "`tiny`, style already encoded": lambda: tiny.stylize(photo, encoded),
     }

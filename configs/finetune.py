@@ -8,13 +8,10 @@ A few dozen photos and a handful of paintings are enough to start with.
 from stylemixer_jax.training.config_files import load_config
 
 LEAN = load_config("lean")
-LAST = LEAN.stages[-1]
-# A critic would learn a handful of paintings by heart.
-LOSSES = LAST.losses.replace(adversarial=0, variation=15)
 
 config = LEAN.replace(
     init_from="lean",
     # The paintings' own colours are what is to be learned.
     augment=False,
-    stages=(LAST.replace(steps=500, learning_rate=0.001, warmup_steps=20, losses=LOSSES),),
+    stages=(LEAN.stages[-1].replace(steps=200, learning_rate=0.002, warmup_steps=10),),
 )

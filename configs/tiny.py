@@ -20,40 +20,22 @@ MODEL = LEAN.model.replace(
     attention_channels=96,
     style_stride=2,
     decoder_channels=(96, 64, 32),
-    decoder_blocks=(2, 2, 0),
-)
-
-IMITATION = Losses(
-    distillation=1, content=0, style=0, contextual=0, identity_pixels=0, identity_features=0
+    decoder_blocks=(2, 1, 0),
 )
 
 IMITATE = Stage(
-    steps=1800,
+    steps=800,
     batch_size=2,
     crop_size=128,
     short_side=(256, 448),
     learning_rate=0.008,
     warmup_steps=20,
     final_rate_share=0.25,
-    losses=IMITATION,
-)
-# Imitation leaves the strokes soft. The teacher's own losses bring them back.
-SHARPEN = IMITATE.replace(
-    steps=1500,
-    crop_size=160,
-    learning_rate=0.004,
-    final_rate_share=0.02,
-    losses=IMITATION.replace(
-        distillation=0,
-        content=3,
-        style=9,
-        variation=15,
-        mesh=300,
-        relative_style=True,
-        published_channels=True,
-        zoom=0.75,
-        content_floor=0.01,
+    losses=Losses(
+        distillation=1, content=0, style=0, contextual=0, identity_pixels=0, identity_features=0
     ),
 )
+# Imitation leaves the strokes soft. The teacher's own losses bring them back.
+SHARPEN = LEAN.stages[1].replace(steps=1000, final_rate_share=0.02)
 
 config = LEAN.replace(model=MODEL, teacher="lean", stages=(IMITATE, SHARPEN))

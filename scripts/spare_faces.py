@@ -52,7 +52,9 @@ def main() -> None:
     finder = fit(cells[HELD_OUT:], labels[HELD_OUT:], rng)
     found = np.asarray(finder.logits(Framed(cells[:HELD_OUT])).values[..., 0]) > 0
     is_face = labels[:HELD_OUT] > 0.5
-    print(f"Found {found[is_face].mean():.1%} of faces' cells, {found[~is_face].mean():.1%} of others")
+    print(
+        f"Found {found[is_face].mean():.1%} of faces' cells, {found[~is_face].mean():.1%} of others"
+    )
 
     config, tensors, _ = engine.model
     tensors = tensors | {f"face_finder.{name}": x for name, x in tensors_of(finder).items()}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from stylemixer_jax.cli.option_flags import add_option_flags, chosen_options
+from stylemixer_jax.cli.option_flags import add_model_flag, add_option_flags, chosen_options
 from stylemixer_jax.cli.parser import Parser
 from stylemixer_jax.evaluation.report import (
     PAINTINGS_AT_ONCE,
@@ -29,9 +29,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--style_dir", required=True, help="the paintings")
     parser.add_argument("--output", type=Path, default="outputs/evaluation", help="a folder")
     subject = parser.add_mutually_exclusive_group()
-    subject.add_argument(
-        "--model", default="lean", help="lean (the default), tiny, open or a model folder"
-    )
+    add_model_flag(subject)
     subject.add_argument("--results", type=Path, help="a folder of <photo>_<painting> pictures")
     parser.add_argument(
         "--paired", action="store_true", help="only the nth photo with the nth painting, by name"

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from stylemixer_jax.batch.inputs import expanded, find_paintings, split
 from stylemixer_jax.batch.jobs import Request, make_mixes, plan
 from stylemixer_jax.batch.running import run_jobs
-from stylemixer_jax.cli.option_flags import add_option_flags, chosen_options
+from stylemixer_jax.cli.option_flags import add_model_flag, add_option_flags, chosen_options
 from stylemixer_jax.cli.parser import Parser
 from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.media.maps import UNTOUCHED
@@ -81,9 +81,7 @@ def _parser() -> Parser:
     parser.add_argument("--save_ext", help="format in a folder (default: .jpg, or .png if needed)")
     parser.add_argument("--assignment", type=Path, help="also save each pixel's style, as a PNG")
     parser.add_argument("--explain", type=Path, help="also save a sheet of regions and votes")
-    parser.add_argument(
-        "--model", default="lean", help="lean (the default), tiny, open or a model folder"
-    )
+    add_model_flag(parser)
     parser.add_argument("--encoder_weights", help="a VGG file, in place of the download")
     add_option_flags(parser)
     return parser

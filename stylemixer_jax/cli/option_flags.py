@@ -10,6 +10,10 @@ from stylemixer_jax.pipeline.options import Options
 ALIASES = {"clusters": ["--c"]}
 
 
+def add_model_flag(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--model", default="lean", help="lean (the default), tiny or a folder")
+
+
 def add_option_flags(parser: argparse.ArgumentParser) -> None:
     described = kinds.type_info(Options)
     assert isinstance(described, kinds.StructType)

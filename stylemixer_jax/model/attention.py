@@ -47,12 +47,9 @@ class PatchAttention(nnx.Module):
             self.offset_scales[...] *= 0.48 / config.patch_size
 
     def __call__(self, content: Encoding, style: Encoding) -> tuple[Maps, Cells, Planes]:
-        """The style's features (Eq. 3) and its grain, laid out like the content, and the confidence
-        (Eq. 4)."""
-        sampled, scales = (
-            np.s_[:, :: self.style_stride, :: self.style_stride],
-            self.offset_scales[...],
-        )
+        """The style's features (Eq. 3) and grain in the content's layout, and Eq. 4."""
+        sampled = np.s_[:, :: self.style_stride, :: self.style_stride]
+        scales = self.offset_scales[...]
         queries, keys = self.theta(content.normalized), self.phi(style.normalized[sampled])
         values, per_offset = self.value(style.pyramid[sampled]), 1 / (scales**2).sum()
         width = values.shape[-1]
@@ -62,7 +59,8 @@ class PatchAttention(nnx.Module):
         if style.paint:
             queries = with_places(queries, PASSAGE_BONUS * per_offset, is_key=False)
             keys = with_places(keys, 1.0, is_key=True)
-            values = jnp.concatenate([values, style.paint.grain[sampled].astype(values.dtype)], -1)
+            grain = style.paint.grain(style.inside)[sampled]
+            values = jnp.concatenate([values, grain.astype(values.dtype)], -1)
         moved, confidence = patch_attention(
             Framed(queries, content.inside).padded(_reach(scales)),
             Framed(keys, style.inside).reduced(keys, self.style_stride).padded(_reach(scales)),
@@ -92,15 +90,12 @@ def patch_attention(
 
     def attend(block: Maps) -> tuple[Maps, Planes]:
         scores = patch_scores(block, keys, offset_scales)
+        biased = scores + prior
+        weights = jnp.exp(biased - jax.lax.stop_gradient(biased.max(-1, keepdims=True)))
         # The softmax's division comes last, when there is far less to divide.
-        weights = jnp.exp(
-            scores + prior - jax.lax.stop_gradient((scores + prior).max(-1, keepdims=True))
-        )
-        total = weights.sum(-1)
-        reassembled = jnp.einsum("byxk,bkc->byxc", weights.astype(values.dtype), values)
-        return (reassembled / total[..., None]).astype(values.dtype), (scores * weights).sum(
-            -1
-        ) / total
+        total = weights.sum(-1, keepdims=True)
+        reassembled = jnp.einsum("byxk,bkc->byxc", weights.astype(values.dtype), values) / total
+        return reassembled.astype(values.dtype), (scores * weights).sum(-1) / total[..., 0]
 
     positions = max(BLOCK_SCORES // values.shape[1], 1)
     return blockwise(attend, queries, _reach(offset_scales), positions)

@@ -31,8 +31,8 @@ class Dino(nnx.Module):
         self.class_token = nnx.Param(jnp.zeros(width))
         self.positions = nnx.Param(jnp.zeros((1 + config.grid**2, width)))
         # Stacked along a leading axis, as one scanned block compiles far sooner than twelve.
-        blocks = [Block(width, config.heads, rngs) for _ in range(config.depth)]
-        self.blocks = jax.tree.map(lambda *leaves: jnp.stack(leaves), *blocks)
+        keys = jax.random.split(rngs.params(), config.depth)
+        self.blocks = jax.vmap(lambda key: Block(width, config.heads, nnx.Rngs(key)))(keys)
         self.norm = nnx.LayerNorm(width, rngs=rngs)
 
     def __call__(self, images: Images) -> Float[Array, "depth batch rows columns width"]:

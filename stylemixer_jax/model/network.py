@@ -74,7 +74,7 @@ class Network(nnx.Module):
             return Merged(merged), confidence
         boldness = 1 - jnp.exp(-((unlikeness(content, style) / ALIKE) ** 2))
         under = Underpainting(
-            content.paint.whole, carried, style.paint.palette, boldness, content.faces
+            content.paint.cells, carried, style.paint.palette, boldness, content.faces
         )
         return Merged(merged, under), confidence
 
@@ -99,9 +99,7 @@ class Network(nnx.Module):
         if not picture.paint:
             return self.decode(Merged(features))
         # Given the detail, the decoder would never learn to draw it.
-        broad, boldness = picture.paint.whole.at[..., 3:].set(0), jnp.ones((1, 1, 1, 1))
-        under = Underpainting(broad, broad, picture.paint.palette, boldness)
-        return self.decode(Merged(features, under))
+        return self.decode(Merged(features, picture.paint.without_detail()))
 
     def _encoding(
         self, picture: Framed, levels: dict[Level, Framed], valid: Planes | None

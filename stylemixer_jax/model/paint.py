@@ -11,10 +11,10 @@ from jaxtyping import Array, Float
 
 from stylemixer_jax.model.arrays import STRIDE, Images, Maps, Planes
 from stylemixer_jax.model.margins import Framed, Lengths, from_cells
-from stylemixer_jax.model.statistics import channel_mean
+from stylemixer_jax.model.statistics import channel_covariance, channel_mean
 from stylemixer_jax.model.transport import carrying
 
-# At each position of relu4_1: its pixels' mean colour, then their detail. All whitened.
+# At each position of relu4_1: its pixels' mean colour, then the pixels or their grain. Whitened.
 Cells: TypeAlias = Float[Array, "batch height width 195"]
 # Three rows that colour what is whitened, three that whiten, and the mean colour.
 Palette: TypeAlias = Float[Array, "batch #height #width 21"]
@@ -34,10 +34,20 @@ ON_FACES = (0.25, 0.7)
 
 
 class Paint(NamedTuple):
-    # As a photo, with all of the detail, and as a painting, with only the grain.
-    whole: Cells
-    grain: Cells
+    cells: Cells
     palette: Palette
+
+    def grain(self, inside: Lengths) -> Cells:
+        white = Framed(_pixels(self.cells), None if inside is None else STRIDE * inside)
+        return self._holding(white.values - white.averaged(GRAIN).interpolated(GRAIN))
+
+    def without_detail(self) -> "Underpainting":
+        broad = Framed(self.cells[..., :3]).interpolated(STRIDE)
+        photo, carried = self._holding(broad), self._holding(jnp.zeros_like(broad))
+        return Underpainting(photo, carried, self.palette, jnp.ones((1, 1, 1, 1)))
+
+    def _holding(self, pixels: Images) -> Cells:
+        return jnp.concatenate([self.cells[..., :3], Framed(pixels).cells(STRIDE).values], axis=-1)
 
 
 class Layers(NamedTuple):
@@ -61,10 +71,10 @@ class Underpainting(NamedTuple):
     faces: Shares | None = None
 
     def layers(self, inside: Lengths) -> Layers:
-        def split(x: Cells) -> tuple[Images, Images]:
-            return Framed(x[..., :3], inside).interpolated(STRIDE), from_cells(x[..., 3:], STRIDE)
-
-        return Layers(*split(self.photo), *split(self.carried))
+        broad, carried = (
+            Framed(x[..., :3], inside).interpolated(STRIDE) for x in (self.photo, self.carried)
+        )
+        return Layers(broad, _pixels(self.photo) - broad, carried, _pixels(self.carried))
 
     def painted(self, outputs: Framed, layers: Layers) -> Images:
         def spread(x: Maps) -> Maps:
@@ -84,27 +94,25 @@ class Underpainting(NamedTuple):
 
 
 def paint_of(picture: Framed, valid: Planes | None) -> Paint:
-    pixels, inside = picture.map(jnp.float32).cells(STRIDE)
-    colors = pixels.reshape(*pixels.shape[:2], -1, 3)
-    counted = None if valid is None else valid.repeat(STRIDE**2, axis=2)
-    mean = channel_mean(colors, counted)
-    # Not as a matrix product, whose long sums would round a faint colour's variance below 0.
-    products = (colors - mean)[..., None] * (colors - mean)[..., None, :]
-    covariance = channel_mean(products.reshape(*colors.shape[:3], 9), counted)
+    cells = picture.map(jnp.float32).cells(STRIDE).values
+    # The covariance at each place in a cell, plus that between places. One long sum over all
+    # pixels would be slower, and would round a faint colour's variance below 0.
+    places = channel_mean(cells, valid).reshape(-1, STRIDE, STRIDE, 3)
+    blocks = channel_covariance(cells, valid).reshape(-1, STRIDE**2, 3, STRIDE**2, 3)
+    covariance = jnp.trace(blocks, axis1=1, axis2=3) / STRIDE**2 + channel_covariance(places)
+    mean, covariance = channel_mean(places), covariance.reshape(-1, 1, 1, 9)
+
     whitening = _inverse_root(covariance, SUBTLE)
     coloring = _product(covariance, _inverse_root(covariance, FAINTEST_COLOR))
+    white = _times(cells.reshape(*cells.shape[:2], -1, 3) - mean, whitening).reshape(cells.shape)
+    # As a product, since sums over every third number are slow on a CPU.
+    means = jnp.matmul(white, jnp.tile(jnp.eye(3), (STRIDE**2, 1)) / STRIDE**2, precision="highest")
+    palette = jnp.concatenate([coloring, whitening, mean], axis=-1)
+    return Paint(jnp.concatenate([means, white], axis=-1), palette)
 
-    white = Framed(
-        from_cells(_times(colors - mean, whitening).reshape(pixels.shape), STRIDE),
-        None if inside is None else STRIDE * inside,
-    )
 
-    def cells(size: int) -> Cells:
-        detail = white.values - white.averaged(size).interpolated(size)
-        parts = white.averaged(STRIDE), Framed(detail).cells(STRIDE)
-        return jnp.concatenate([part.values for part in parts], axis=-1)
-
-    return Paint(cells(STRIDE), cells(GRAIN), jnp.concatenate([coloring, whitening, mean], axis=-1))
+def _pixels(cells: Cells) -> Images:
+    return from_cells(cells[..., 3:], STRIDE)
 
 
 def _inverse_root(covariance: Matrix, floor: float) -> Matrix:

@@ -22,7 +22,7 @@ from stylemixer_jax.pipeline.options import PAPER_CLUSTERS, Options, check_style
 from stylemixer_jax.pipeline.pictures import Photo, Prepared, Style
 from stylemixer_jax.pipeline.result import Result
 from stylemixer_jax.pipeline.sizes import border_size, reduced
-from stylemixer_jax.pipeline.stages import assign, encode, finish, outline, render
+from stylemixer_jax.pipeline.stages import assign, encode, finish, render
 from stylemixer_jax.pipeline.stages.assign import Assignment
 from stylemixer_jax.planes import Pixels, Size
 
@@ -62,7 +62,7 @@ class Easel:
         photo, options = self.photo, self.options
         check_style_count(len(self.styles), options)
         self._kept_for = {x: self._kept_for.get(x) or Kept() for x in (photo, *self.styles)}
-        masks = self.masks and self._kept(Masks.fitted, self.masks, photo.upright_size, photo.crop)
+        masks = self.masks and self._kept(Masks.fitted, self.masks, photo.upright.size, photo.crop)
         target = photo.kept(reduced, photo.picture, side) if side else photo.picture
 
         # The device encodes while the host cuts borders, and two things compile at a time.
@@ -125,6 +125,8 @@ class Easel:
                 assign.overlaid, assignment, weights, rest, apart, masks.untouched
             )
         if self.marks:
+            from stylemixer_jax.pipeline.stages import outline  # SciPy is slow to import.
+
             outliner = outline.outliner_of(self.photo, self.engine)
             claims = self._kept(outline.claims, outliner, tuple(self.marks), self.photo.crop)
             assignment = self._kept(assign.claimed, assignment, claims, size)

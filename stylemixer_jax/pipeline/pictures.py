@@ -40,7 +40,7 @@ class Photo(Prepared):
     def __init__(self, source: PictureLike, options: Options) -> None:
         upright = read_picture(source)
         # Masks and pins refer to the photo as it was before any cropping.
-        self.upright, self.upright_size, self.crop = upright, upright.size, options.crop
+        self.upright, self.crop = upright, options.crop
         # This has the result's size.
         self.picture = framed(upright, options.content_size, options.crop)
         super().__init__(self.picture, canvas_size(self.picture.size, options))

@@ -20,7 +20,7 @@ from stylemixer_jax.weights.vgg import REPOSITORIES, load_vgg
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
-PACKAGED = ("lean", "tiny", "open")
+PACKAGED = ("lean", "tiny")
 
 
 class HubEncoder(Settings, frozen=True):

@@ -61,6 +61,6 @@ class Shot:
 def _automatic_area(easel: Easel) -> Plane:
     """1 where a vote decides on the painting, and else 0."""
     photo = easel.photo
-    masks = easel.masks.fitted(photo.upright_size, photo.crop).painted if easel.masks else []
+    masks = easel.masks.fitted(photo.upright.size, photo.crop).painted if easel.masks else []
     is_voted = len(easel.styles) > 1 and easel.options.fusion != "blend"
     return np.float32(is_voted) * (by_masks(masks, photo.canvas.size)[1] > 1 - NEGLIGIBLE)

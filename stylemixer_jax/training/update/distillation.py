@@ -18,7 +18,7 @@ from stylemixer_jax.model.encoding import Encoding, Merged
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.weights.tensors import Tensors, abstract_tensors, network_from
 
-# A run keeps its teacher's tensors in the checkpoint under this prefix, so that it cannot lose them.
+# A run keeps its teacher in the checkpoint under this prefix, so that it cannot lose it.
 TEACHER = "teacher."
 BASIS = TEACHER + "basis"
 
