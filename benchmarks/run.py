@@ -46,7 +46,8 @@ PAINTINGS = [Image.open(x).resize((512, 512)) for x in sorted((EXAMPLES / "paint
 # The side of the matrices whose product measures the machine.
 MATRIX = 4096
 # A GPU's calls are short, so it can afford more of them.
-GPU_ROUNDS = 21
+GPU_ROUNDS = 5
+FOLDER = 8
 
 Work = dict[str, Callable[[], object]]
 
@@ -204,6 +205,26 @@ def feature_calls(lean: StyleMixer, photo: Image.Image, styles: list[Style], fol
     }
 
 
+def folders() -> None:
+    lean = StyleMixer.from_pretrained()
+    styles = [lean.encode_style(x, style_size=0) for x in PAINTINGS[:2]]
+    with tempfile.TemporaryDirectory() as folder:
+        PHOTO.resize((1536, 1024)).save(f"{folder}/photo.jpg")
+
+        def paint(mixer: StyleMixer, index: int, count: int) -> None:
+            mixer.stylize(f"{folder}/photo.jpg", styles[:count]).save(f"{folder}/{index}.jpg")
+
+        def ways(count: int) -> Work:
+            one = functools.partial(paint, count=count)
+            return {
+                "One after another": lambda: [one(lean, index) for index in range(FOLDER)],
+                "`map`": lambda: list(lean.map(one, range(FOLDER))),
+            }
+
+        for count in (1, 2):
+            race(f"{FOLDER} JPEGs of 1536×1024, {count} styles", ways(count), rounds=1)
+
+
 def command() -> None:
     print("\n| Whole process | Seconds | Peak memory, GB |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
@@ -300,6 +321,7 @@ PARTS = {
     "best": best,
     "scaling": scaling,
     "features": features,
+    "folders": folders,
     "training": training,
     "input": input_pipeline,
 }

@@ -63,7 +63,8 @@ class Encoder(nnx.Module):
         x = picture.map(lambda images: jnp.concatenate([self.input(images), *contrasts], axis=-1))
         for level, block, scale in zip(LEVELS, self.blocks, self.scales, strict=True):
             if not block:
-                x = x.cells(2)
+                # Fused into the padding that follows, each value would be gathered on its own.
+                x = x.cells(2).map(jax.lax.optimization_barrier)
                 continue
             run = functools.partial(self._run_block, block, padding)
             (tap, inside), x = in_strips(run, x, len(block)) if self.by_strips else run(x)

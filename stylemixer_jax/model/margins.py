@@ -15,7 +15,7 @@ from stylemixer_jax.model.arrays import Maps
 
 # The rows and columns that are picture, or None if there is no margin.
 Lengths: TypeAlias = Int[Array, "2"] | None
-Padding = Literal["reflect", "edge", "constant"]
+Padding = Literal["reflect", "constant"]
 
 
 class Framed(NamedTuple):
@@ -38,16 +38,22 @@ class Framed(NamedTuple):
         x = self.values
         if self.inside is None:
             return jnp.pad(x, ((0, 0), (width, width), (width, width), (0, 0)), mode=padding)
-        assert padding != "constant"
+        assert padding == "reflect"
 
         def sources(size: int, last: Int[Array, ""]) -> Int[Array, " positions"]:
             at = jnp.arange(-width, size + width)
-            if padding == "edge":
-                return at.clip(0, last)
             return jnp.abs((at + last) % jnp.maximum(2 * last, 1) - last)
 
         rows, columns = map(sources, x.shape[1:3], self.inside - 1)
         return jnp.asarray(x).at[:, rows[:, None], columns].get(mode="promise_in_bounds")
+
+    def continued(self) -> Maps:
+        """The picture's last row and column replace the margin."""
+        x = self.values
+        for axis, length in enumerate(() if self.inside is None else self.inside, start=1):
+            last = jax.lax.dynamic_slice_in_dim(x, length - 1, 1, axis)
+            x = jnp.where(jax.lax.broadcasted_iota(int, x.shape, axis) < length, x, last)
+        return x
 
     def cells(self, size: int) -> "Framed":
         """Moves each `size`×`size` cell into the channels, rounding the map's size up."""
@@ -55,7 +61,7 @@ class Framed(NamedTuple):
             return self
         batch, height, width, channels = self.values.shape
         rest = ((0, 0), (0, -height % size), (0, -width % size), (0, 0))
-        x = jnp.pad(self.padded(0, "edge"), rest, mode="edge")
+        x = jnp.pad(self.continued(), rest, mode="edge")
         rows, columns = x.shape[1] // size, x.shape[2] // size
         x = x.reshape(batch, rows, size, columns, size, channels)
         return self.reduced(x.swapaxes(2, 3).reshape(batch, rows, columns, -1), size)
@@ -68,7 +74,7 @@ class Framed(NamedTuple):
         """`size` times as large, linearly."""
         batch, height, width, channels = self.values.shape
         shape = batch, size * height, size * width, channels
-        return jax.image.resize(self.padded(0, "edge"), shape, "linear", precision="highest")
+        return jax.image.resize(self.continued(), shape, "linear", precision="highest")
 
     def max_pooled(self) -> "Framed":
         """2×2 pooling that rounds sizes up. Zeros are safe padding after a ReLU."""

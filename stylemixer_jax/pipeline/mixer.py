@@ -28,6 +28,9 @@ Styles: TypeAlias = StyleLike | Sequence[StyleLike]
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+# An accelerator paints a picture far sooner than one thread can read, cut and write it.
+THREADS_PER_ACCELERATOR = 4
+
 
 class StyleMixer:
     """Repaints photos. Pictures are paths, PIL images or arrays; options are `infer`'s flags."""
@@ -109,7 +112,8 @@ class StyleMixer:
         self, function: Callable[["StyleMixer", Item], Outcome], items: Iterable[Item]
     ) -> Iterator[Outcome]:
         """`function(mixer, item)` for each item, in order, spread over all local devices."""
-        mixers = [self, *self._others]
+        on_cpu = self.engine.device.platform == "cpu"
+        mixers = [self, *self._others] * (1 if on_cpu else THREADS_PER_ACCELERATOR)
         if len(mixers) == 1:  # On the main thread, Ctrl-C need not wait for the picture.
             yield from (function(self, item) for item in items)
             return

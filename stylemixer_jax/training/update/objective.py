@@ -91,6 +91,7 @@ class Objective:
     def distillation(self) -> PerPicture:
         assert self.teacher
         taught = self.teacher.network.encode_features(self.inputs, self.features)
+        taught = taught._replace(faces=None)
         errors = encoder_error(self.teacher, taught, self.encoded).reshape(-1, 2).mean(1)
         errors = errors.repeat(self.losses.crossed)
         return errors + decoder_error(self.teacher, *self._apart(taught), self.network)
