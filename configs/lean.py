@@ -43,19 +43,19 @@ RECONSTRUCT = Stage(
     ),
 )
 STYLIZE = Stage(
-    steps=1800,
+    steps=1000,
     batch_size=4,
     crop_size=128,
     short_side=(224, 416),
-    cutouts=0.15,
+    cutouts=0.1,
     learning_rate=0.004,
     warmup_steps=20,
     losses=Losses(
         content=3,
-        style=15,
+        style=10,
         contextual=0,
-        nearest=25,
-        halo=250,
+        nearest=10,
+        halo=100,
         variation=5,
         mesh=150,
         identity_pixels=0,
@@ -67,7 +67,7 @@ STYLIZE = Stage(
         crossed=2,
     ),
 )
-# Larger crops, while the rate falls away.
+# Larger crops and bolder strokes, while the rate falls away.
 FINISH = STYLIZE.replace(
     steps=1000,
     crop_size=160,
@@ -75,6 +75,7 @@ FINISH = STYLIZE.replace(
     learning_rate=0.003,
     warmup_steps=0,
     final_rate_share=0.02,
+    losses=STYLIZE.losses.replace(style=15),
 )
 
 config = TrainConfig(

@@ -12,7 +12,7 @@ from stylemixer_jax.cli.parser import Parser
 SHORTCUTS = {
     "content_dir": "photos: a folder or tfds:NAME:VERSION (default: data/content)",
     "style_dir": "paintings, likewise (default: data/style)",
-    "init_from": "a model to fine-tune: lean, tiny, open or a model folder",
+    "init_from": "a model to fine-tune: lean, tiny or a model folder",
     "encoder_weights": "a VGG safetensors file in timm's layout, in place of the download",
 }
 
@@ -23,7 +23,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--config",
         required=True,
-        help="a file; base, lean, tiny, open, finetune or smoke; or a run's run.json",
+        help="a file; base, lean, tiny, finetune or smoke; or a run's run.json",
     )
     for name, summary in SHORTCUTS.items():
         parser.add_argument(f"--{name}", dest=f"config.{name}", metavar="PATH", help=summary)

@@ -65,7 +65,7 @@ class Loader:
             tallies[tally] = bad.sum((1, 2), dtype=np.int32)
 
         # This makes the mean over shares a mean over the batch's pairs.
-        weight = np.float32((dealt < stage.batch_size) * shares / stage.batch_size)
+        weight: Any = np.float32((dealt < stage.batch_size) * shares / stage.batch_size)
         return Batch(Pairs(crops[0], crops[1], weight), tallies)
 
     def _parts(self, stage: Stage) -> int:
