@@ -1,11 +1,13 @@
-"""Checks of halos, of the network's colours, and of the terms of `fine`.
+"""Checks of halos, of the network's colours and constants, and of the terms of `fine`.
 
 python -m benchmarks.brushwork halo [--model tiny] [--quality fine]
 python -m benchmarks.brushwork colors [--model tiny]
+python -m benchmarks.brushwork constants [--model tiny]
 python -m benchmarks.brushwork ablation
 """
 
 import argparse
+import contextlib
 import itertools
 from collections.abc import Iterable
 from unittest import mock
@@ -26,6 +28,13 @@ from stylemixer_jax.storage import EXAMPLES
 
 GROUNDS = ((225, 225, 220), (70, 110, 170))
 HALO_PAINTINGS = ("pere_tanguy", "the_harvest", "cafe_terrace_at_night", "langlois_bridge")
+# What switches each of the network's tuned constants off.
+OFF = {
+    "network.ALIKE": 1e-9,
+    "attention.PASSAGE_BONUS": 0,
+    "paint.SUBTLE": 0.01,
+    "paint.ON_FACES": (1, 1),
+}
 
 
 def halos(mixer: StyleMixer, flags: argparse.Namespace) -> None:
@@ -50,7 +59,35 @@ def colors(mixer: StyleMixer, flags: argparse.Namespace) -> None:
         tints.append(np.ptp(np.asarray(drawn), axis=-1).max())
         errors.append(np.mean((np.asarray(copy, float) - np.asarray(photo.picture)) ** 2))
     show("Levels between a pixel's channels, with a grey painting", [max(tints)])
-    show("A photo with itself, dB", [10 * np.log10(255**2 / max(errors))])
+    show("A photo with itself, dB", [decibels(max(errors))])
+
+
+def constants(mixer: StyleMixer, _: argparse.Namespace) -> None:
+    """Each of `OFF` in turn, on a portrait, a flat grey, and the portrait with itself."""
+    portrait = Image.open(EXAMPLES / "portraits/astronaut.webp").resize((384, 384))
+    painting = Image.open(EXAMPLES / "paintings/the_harvest.jpg").resize(portrait.size)
+    photo = mixer.encode_photo(portrait)
+    tokens = tokenize(mixer.engine, photo.canvas, photo.opacity, photo.token_side).meaning
+    face = resized(find_faces(tokens), portrait.size) > 0.9
+    pale = Image.blend(portrait, Image.new("RGB", portrait.size, "grey"), 0.7)
+
+    def painted(photo: Image.Image, style: Image.Image) -> np.ndarray:
+        return np.float32(mixer.stylize(photo, style, style_size=0).image)
+
+    def blotches(photo: Image.Image) -> float:
+        """The spread of a face's broad hues."""
+        hues = np.diff(ndimage.gaussian_filter(painted(photo, painting), (2, 2, 0))[face])
+        return hues.std(0).mean()
+
+    show("Without", ("blotches", "in a pale photo", "strokes on grey", "with itself, dB"))
+    for name, value in {"nothing": None, **OFF}.items():
+        jax.clear_caches()
+        off = mock.patch(f"stylemixer_jax.model.{name}", value)
+        with off if name in OFF else contextlib.nullcontext():
+            grey = painted(Image.new("RGB", portrait.size, "grey"), painting).mean(-1)
+            strokes = (grey - ndimage.gaussian_filter(grey, 3)).std()
+            error = np.mean((painted(portrait, portrait) - portrait) ** 2)
+            show(name, (blotches(portrait), blotches(pale), strokes, decibels(error)))
 
 
 def ablation(mixer: StyleMixer, _: argparse.Namespace) -> None:
@@ -89,13 +126,17 @@ def ablation(mixer: StyleMixer, _: argparse.Namespace) -> None:
         )
 
 
+def decibels(squared_error: float) -> float:
+    return 10 * np.log10(255**2 / squared_error)
+
+
 def show(name: str, values: Iterable[object]) -> None:
     cells = (x if isinstance(x, str) else f"{x:.3f}" for x in values)
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    checks = {"halo": halos, "colors": colors, "ablation": ablation}
+    checks = {"halo": halos, "colors": colors, "constants": constants, "ablation": ablation}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("--model", default="lean")

@@ -43,7 +43,7 @@ RECONSTRUCT = Stage(
     ),
 )
 STYLIZE = Stage(
-    steps=1000,
+    steps=1200,
     batch_size=4,
     crop_size=128,
     short_side=(224, 416),
@@ -52,9 +52,9 @@ STYLIZE = Stage(
     warmup_steps=20,
     losses=Losses(
         content=3,
-        style=10,
+        style=12,
         contextual=0,
-        nearest=10,
+        nearest=8,
         halo=100,
         variation=5,
         mesh=150,
@@ -69,7 +69,7 @@ STYLIZE = Stage(
 )
 # Larger crops and bolder strokes, while the rate falls away.
 FINISH = STYLIZE.replace(
-    steps=1000,
+    steps=1300,
     crop_size=160,
     short_side=(256, 448),
     learning_rate=0.003,

@@ -36,6 +36,6 @@ IMITATE = Stage(
     ),
 )
 # Imitation leaves the strokes soft. The teacher's own losses bring them back.
-SHARPEN = LEAN.stages[1].replace(steps=1000, final_rate_share=0.02)
+SHARPEN = LEAN.stages[1].replace(steps=1000, final_rate_share=0.02, losses=LEAN.stages[2].losses)
 
 config = LEAN.replace(model=MODEL, teacher="lean", stages=(IMITATE, SHARPEN))

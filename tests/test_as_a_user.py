@@ -13,6 +13,7 @@ from helpers import PAINTINGS, PHOTOS, ROOT, difference
 from PIL import Image
 
 from stylemixer_jax import StyleMixer
+from stylemixer_jax.pipeline.stages.encode import encode
 from stylemixer_jax.weights.folder import PACKAGED, load_model
 
 pytestmark = pytest.mark.slow
@@ -53,6 +54,15 @@ def test_a_model_takes_the_paintings_colours_and_keeps_the_photos_shapes(model):
     assert np.linalg.norm(ours - goal) < 0.25 * np.linalg.norm(before - goal)
     edges = [np.diff(np.float32(x.convert("L").reduce(8))).ravel() for x in (result, photo)]
     assert np.corrcoef(edges)[0, 1] > 0.6
+
+
+@pytest.mark.parametrize("model", PACKAGED)
+def test_a_model_finds_a_face_that_is_pasted_into_a_landscape(model):
+    mixer, scene = StyleMixer.from_pretrained(model), Image.open(PHOTOS / "neuschwanstein.webp")
+    canvas = mixer.encode_photo(scene).canvas
+    canvas.paste(Image.open(PHOTOS.parent / "portraits/astronaut.webp").crop((128, 0, 320, 192)))
+    faces = encode(mixer.engine, canvas, np.ones(canvas.size[::-1], np.float32)).faces[0, ..., 0]
+    assert faces[12:18, 10:14].mean() > 0.6 and faces[:, 28:].mean() < 0.05
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])

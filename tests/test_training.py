@@ -368,7 +368,7 @@ def test_a_cpu_takes_the_papers_batch_a_pair_at_a_time():
     ("flags", "message"),
     [
         (["--config", "base"], "cocodataset.org"),
-        (["--config", "nothing"], "base, finetune, lean, open, smoke, tiny"),
+        (["--config", "nothing"], "base, finetune, lean, smoke, tiny"),
         (["--config", "smoke", "--config.model.patchsize=3"], "--config.model.patchsize: no such"),
         (["--config", "smoke", "--config.model.patch_size=4"], "patch_size must be odd"),
         (["--config", "smoke", "--config.stages.0.steps", "x"], "config.stages[0].steps"),
