@@ -1,6 +1,6 @@
 """Planes of weights on the host, moved between the canvas, the network's grid and the result."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from jaxtyping import Float, UInt8
@@ -10,10 +10,10 @@ from PIL import Image
 from stylemixer_jax.model.arrays import STRIDE
 
 # Width and height, as in PIL.
-Size: TypeAlias = tuple[int, int]
-Plane: TypeAlias = Float[np.ndarray, "height width"]
-Layers: TypeAlias = Float[np.ndarray, "height width channels"]
-Pixels: TypeAlias = UInt8[np.ndarray, "height width 3"]
+type Size = tuple[int, int]
+type Plane = Float[np.ndarray, "height width"]
+type Layers = Float[np.ndarray, "height width channels"]
+type Pixels = UInt8[np.ndarray, "height width 3"]
 
 # Each new shape is compiled, so sizes are rounded up to multiples of this.
 SHAPE_STEP = 64

@@ -4,13 +4,13 @@ import contextlib
 import contextvars
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 from tqdm import std
 from tqdm.auto import tqdm
 
 # Gets a bar's description and the share done. What it raises stops the work.
-Watcher: TypeAlias = Callable[[str, float], None]
+type Watcher = Callable[[str, float], None]
 
 _watcher = contextvars.ContextVar[Watcher | None]("watcher", default=None)
 

@@ -5,7 +5,6 @@ import os
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import platformdirs
 from etils import epath
@@ -13,15 +12,13 @@ from etils import epath
 ASSETS = Path(__file__).parent / "assets"
 EXAMPLES = ASSETS / "examples"
 
-AnyPath = TypeVar("AnyPath", Path, epath.Path)
-
 
 def cache_dir() -> Path:
     return Path(os.environ.get("STYLEMIXER_CACHE") or platformdirs.user_cache_dir("stylemixer"))
 
 
 @contextlib.contextmanager
-def replacing(path: AnyPath) -> Iterator[AnyPath]:
+def replacing[AnyPath: (Path, epath.Path)](path: AnyPath) -> Iterator[AnyPath]:
     """Yields a path to write to, which takes the place of `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.parent / f".{uuid.uuid4().hex}{path.suffix}"

@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -15,11 +15,11 @@ from stylemixer_jax.media.reading import PictureLike, read_picture
 
 COLLAGE_SIDE = 512
 # Each pixel's painting.
-Placement: TypeAlias = Int[np.ndarray, "height width"]
+type Placement = Int[np.ndarray, "height width"]
 # Left, top, right and bottom, in percent of the photo.
-Box: TypeAlias = Sequence[int]
+type Box = Sequence[int]
 # A column of the table, and a value for it: passed or failed, or a share.
-Scores: TypeAlias = Iterator[tuple[str, bool | float]]
+type Scores = Iterator[tuple[str, bool | float]]
 
 
 class Case(NamedTuple):

@@ -1,15 +1,13 @@
 """A change to a picture as a Laplacian pyramid, in the colours that its painting varies in."""
 
-from typing import TypeAlias
-
 import jax
 import numpy as np
 from jaxtyping import Array, Float
 
 from stylemixer_jax.planes import Layers, Plane, resized_layers
 
-Picture: TypeAlias = Float[Array, "height width 3"]
-Bands: TypeAlias = list[Float[Array, "paintings rows columns 3"]]
+type Picture = Float[Array, "height width 3"]
+type Bands = list[Float[Array, "paintings rows columns 3"]]
 
 # How fast each band moves, from fine to coarse.
 GAINS = (0.7, 1.0, 1.0, 0.7, 0.5, 0.4)

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +14,7 @@ from stylemixer_jax.brushwork.recipes import Scale, Terms
 from stylemixer_jax.model.encoder import Encoder
 
 # The bands, and Adam's two averages of their gradients.
-State: TypeAlias = tuple[Bands, Bands, Bands]
+type State = tuple[Bands, Bands, Bands]
 
 # Adam's decays. Matches change with every step, so old gradients are worth little.
 FIRST, SECOND = 0.3, 0.99

@@ -1,6 +1,6 @@
 """Finds a like patch of a painting for each of a picture, by PatchMatch (Barnes et al., 2009)."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -12,7 +12,7 @@ from stylemixer_jax.planes import Layers, Plane
 STEP = 4
 PATCH = 2 * STEP
 # The top left corner of each patch's match, as row and column.
-Corners: TypeAlias = Int[np.ndarray, "rows columns 2"]
+type Corners = Int[np.ndarray, "rows columns 2"]
 
 # A search without a start makes about this many comparisons with random patches of the painting.
 COMPARISONS = 2 * 10**8

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +14,8 @@ from stylemixer_jax.model.encoder import LAYOUTS, Encoder
 from stylemixer_jax.model.margins import Framed
 
 # Row and column, in a level's own cells.
-Positions: TypeAlias = Int[Array, "samples 2"]
-Convolve: TypeAlias = Callable[[Conv, Framed], Framed]
+type Positions = Int[Array, "samples 2"]
+type Convolve = Callable[[Conv, Framed], Framed]
 
 # How often the size has been halved at each layer. Layer 0 is the pixels.
 LEVEL_OF = (0, *(i for i, depth in enumerate(LAYOUTS["vgg16"].depths) for _ in range(depth)))

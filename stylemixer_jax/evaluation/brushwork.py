@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -12,9 +12,9 @@ from scipy import ndimage
 from stylemixer_jax.evaluation.resnet import load_resnet, resnet_layers
 from stylemixer_jax.pipeline.sizes import framed
 
-Layer: TypeAlias = Float[np.ndarray, "positions channels"]
+type Layer = Float[np.ndarray, "positions channels"]
 # From a picture in [0, 1] to a network's layers, from fine to coarse.
-Eye: TypeAlias = Callable[[Float[np.ndarray, "height width 3"]], list[Layer]]
+type Eye = Callable[[Float[np.ndarray, "height width 3"]], list[Layer]]
 
 # Patches of each layer that are compared. With more, the nearest would be nearer.
 PATCHES = 6000

@@ -1,7 +1,7 @@
 """Four figures for a result against its photo and its painting, by a pretrained network."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -18,7 +18,7 @@ from stylemixer_jax.planes import Size
 from stylemixer_jax.weights.vgg import published_vgg16
 
 JudgeName = Literal["vgg16", "resnet50"]
-Picture: TypeAlias = Float[Array, "height width 3"]
+type Picture = Float[Array, "height width 3"]
 
 SHORT_SIDE = 384
 

@@ -1,6 +1,6 @@
 """What placing paintings asks of a matcher, and what its implementations share."""
 
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -9,7 +9,7 @@ from PIL import Image
 from stylemixer_jax.fusion.clustering import Clustering
 from stylemixer_jax.planes import Size, resized
 
-Shares: TypeAlias = Float[np.ndarray, "labels height width"]
+type Shares = Float[np.ndarray, "labels height width"]
 
 
 class Regions(NamedTuple):

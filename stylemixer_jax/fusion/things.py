@@ -5,7 +5,6 @@ pin on one of two elephants means that one; and a pin on a door handle means the
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -17,11 +16,11 @@ from stylemixer_jax.model.sam.decoder import Proposals
 from stylemixer_jax.planes import resized
 
 # Above 0 inside.
-Logits: TypeAlias = Float[np.ndarray, "side side"]
-Area: TypeAlias = Bool[np.ndarray, "side side"]
-Tokens: TypeAlias = Float[np.ndarray, "rows columns width"]
+type Logits = Float[np.ndarray, "side side"]
+type Area = Bool[np.ndarray, "side side"]
+type Tokens = Float[np.ndarray, "rows columns width"]
 # As x and y, in shares of the picture's sides: a point, or two corners of a box.
-Prompt: TypeAlias = Float[np.ndarray, "points 2"]
+type Prompt = Float[np.ndarray, "points 2"]
 
 # In logits: a face reaches as far as the first, and must pass the second somewhere.
 FACE_EDGE, FACE_PEAK = -1, 1

@@ -1,14 +1,13 @@
 """Pure functions of features and pixels. Each gives one float32 value per picture."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from stylemixer_jax.model.arrays import Maps
 
-PerPicture: TypeAlias = Float[Array, " batch"]
+type PerPicture = Float[Array, " batch"]
 
 
 def squared_error(a: Maps, b: Maps) -> PerPicture:

@@ -1,13 +1,13 @@
 """Distances from each sample of one set to its nearest in another (after Kolkin et al., 2022)."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 # From the picture's samples to the paintings', and the reverse.
-BothWays: TypeAlias = tuple[Float[Array, " samples"], Float[Array, " painting_samples"]]
+type BothWays = tuple[Float[Array, " samples"], Float[Array, " painting_samples"]]
 
 # Rows whose scores are held at a time.
 BLOCK = 1024

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 from PIL import Image
 
@@ -11,7 +10,7 @@ from stylemixer_jax.media.writing import check_size, picture_format, write_pictu
 from stylemixer_jax.progress import progress
 
 # Takes upright frames, and yields one for each.
-Transform: TypeAlias = Callable[[Iterator[Image.Image]], Iterator[Image.Image]]
+type Transform = Callable[[Iterator[Image.Image]], Iterator[Image.Image]]
 
 ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
 GIF_RESTORE_BACKGROUND = 2

@@ -10,7 +10,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO
 
 import numpy as np
 import pillow_heif
@@ -20,7 +20,7 @@ from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from stylemixer_jax.errors import StyleMixerError, first_line
 from stylemixer_jax.media.colors import SRGB, SRGB_CURVE, to_standard
 
-PictureLike: TypeAlias = str | os.PathLike[str] | Image.Image | ArrayLike
+type PictureLike = str | os.PathLike[str] | Image.Image | ArrayLike
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")
 SUFFIXES = frozenset({

@@ -1,6 +1,6 @@
 """The conventions of the arrays that modules pass to one another."""
 
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import jax
 import numpy as np
@@ -11,10 +11,10 @@ LEVELS: tuple[Level, ...] = get_args(Level)
 # Pixels per position of relu4_1, where matching and merging happen.
 STRIDE = 8
 
-Images: TypeAlias = Float[Array, "batch height width 3"]
-Maps: TypeAlias = Float[Array, "batch height width channels"]
-Planes: TypeAlias = Float[Array, "batch height width"]
-Features: TypeAlias = dict[Level, Maps]
+type Images = Float[Array, "batch height width 3"]
+type Maps = Float[Array, "batch height width channels"]
+type Planes = Float[Array, "batch height width"]
+type Features = dict[Level, Maps]
 
 # The input scaling that the pretrained networks expect.
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)

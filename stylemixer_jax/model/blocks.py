@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,13 +9,13 @@ from jaxtyping import Array
 
 from stylemixer_jax.model.arrays import Maps
 
-Tree = TypeVar("Tree")
-
 # Blocks are a multiple of this many rows, which is Winograd's tile.
 ROW_STEP = 4
 
 
-def blockwise(function: Callable[[Maps], Tree], padded: Maps, reach: int, positions: int) -> Tree:
+def blockwise[Tree](
+    function: Callable[[Maps], Tree], padded: Maps, reach: int, positions: int
+) -> Tree:
     """`function(padded)`, from blocks of about `positions` each.
 
     `function` turns rows with `reach` more on every side into maps without them.
@@ -34,7 +33,7 @@ def blockwise(function: Callable[[Maps], Tree], padded: Maps, reach: int, positi
     return stacked_rows(block, height, rows)
 
 
-def stacked_rows(block: Callable[[Array], Tree], height: int, rows: int) -> Tree:
+def stacked_rows[Tree](block: Callable[[Array], Tree], height: int, rows: int) -> Tree:
     """Joins the maps that `block` gives for each multiple of `rows`, top to bottom."""
     # Fused into the writing of its result, a block's last step would not be vectorised.
     tops = jnp.arange(0, height, rows)

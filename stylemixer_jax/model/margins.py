@@ -5,7 +5,7 @@ map knows where its picture ends, and keeps the margin from whatever reads a pos
 """
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from jaxtyping import Array, Int
 from stylemixer_jax.model.arrays import Maps
 
 # The rows and columns that are picture, or None if there is no margin.
-Lengths: TypeAlias = Int[Array, "2"] | None
+type Lengths = Int[Array, "2"] | None
 Padding = Literal["reflect", "constant"]
 
 

@@ -4,7 +4,7 @@ Pictures are whitened, painted on in that form, and coloured with the painting's
 covariance. Whatever the decoder does, a grey painting then gives a grey picture.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -15,11 +15,11 @@ from stylemixer_jax.model.statistics import channel_covariance, channel_mean
 from stylemixer_jax.model.transport import carrying
 
 # At each position of relu4_1: its pixels' mean colour, then the pixels or their grain. Whitened.
-Cells: TypeAlias = Float[Array, "batch height width 195"]
+type Cells = Float[Array, "batch height width 195"]
 # Three rows that colour what is whitened, three that whiten, and the mean colour.
-Palette: TypeAlias = Float[Array, "batch #height #width 21"]
-Matrix: TypeAlias = Float[Array, "batch #height #width 9"]
-Shares: TypeAlias = Float[Array, "batch #height #width 1"]
+type Palette = Float[Array, "batch #height #width 21"]
+type Matrix = Float[Array, "batch #height #width 9"]
+type Shares = Float[Array, "batch #height #width 1"]
 
 # Whitening does not blow up a smaller deviation than this, or a nose would turn red.
 SUBTLE = 0.06

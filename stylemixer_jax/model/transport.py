@@ -1,7 +1,5 @@
 """Gives one feature map the mean and covariance of another, moving it as little as possible."""
 
-from typing import TypeAlias
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -9,7 +7,7 @@ from jaxtyping import Array, Float
 from stylemixer_jax.model.arrays import Maps, Planes
 from stylemixer_jax.model.statistics import channel_covariance, channel_mean
 
-Matrices: TypeAlias = Float[Array, "batch channels channels"]
+type Matrices = Float[Array, "batch channels channels"]
 
 # This share of the average variance is added in every direction, so that noise is not blown up.
 VARIANCE_FLOOR = 0.03

@@ -24,7 +24,7 @@ from stylemixer_jax.model.sam.layers import Embedding
 from stylemixer_jax.weights.dinov2 import load_dino
 from stylemixer_jax.weights.folder import SavedModel
 from stylemixer_jax.weights.sam import load_sam
-from stylemixer_jax.weights.tensors import Module, network_from
+from stylemixer_jax.weights.tensors import network_from
 from stylemixer_jax.weights.vgg import published_vgg16
 
 MIDDLE_BLOCK = 6
@@ -85,7 +85,7 @@ class Engine:
         return _packed(load_dino(), self.device)
 
 
-def _packed(module: Module, device: jax.Device) -> Callable[[], Module]:
+def _packed[Module: nnx.Module](module: Module, device: jax.Device) -> Callable[[], Module]:
     """Flattens the module once. Doing so on every call takes longer than a GPU's work does."""
     for _, part in nnx.iter_modules(module):
         if device.platform == "cpu" and isinstance(part, Conv | Encoder):

@@ -2,14 +2,11 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any
 
 import jax
 import numpy as np
 from PIL import Image
-
-Inputs = TypeVarTuple("Inputs")
-Output = TypeVar("Output")
 
 
 class Kept:
@@ -20,7 +17,9 @@ class Kept:
         # Whoever wants a result that is being made waits for it.
         self._locks: dict[Callable[..., Any], threading.Lock] = {}
 
-    def __call__(self, stage: Callable[[*Inputs], Output], *inputs: *Inputs) -> Output:
+    def __call__[*Inputs, Output](
+        self, stage: Callable[[*Inputs], Output], *inputs: *Inputs
+    ) -> Output:
         with self._locks.setdefault(stage, threading.Lock()):
             if stage not in self._last or not _same(self._last[stage][0], inputs):
                 self._last[stage] = inputs, stage(*inputs)

@@ -1,7 +1,7 @@
 """What the artist puts on the photo. Places are pixels of the upright photo, before any crop."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import msgspec
 
@@ -9,7 +9,7 @@ from stylemixer_jax.errors import StyleMixerError
 from stylemixer_jax.media.maps import UNTOUCHED
 from stylemixer_jax.planes import Size
 
-Point: TypeAlias = tuple[float, float]
+type Point = tuple[float, float]
 
 
 class Pin(NamedTuple):
@@ -30,8 +30,8 @@ class Stroke(NamedTuple):
     style: int
 
 
-Mark: TypeAlias = Pin | Stroke
-Pins: TypeAlias = Sequence[tuple[float, float, int]]
+type Mark = Pin | Stroke
+type Pins = Sequence[tuple[float, float, int]]
 
 
 def read_pins(pins: Pins | None, size: Size, styles: int) -> list[Pin]:

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -15,7 +15,7 @@ from stylemixer_jax.media.reading import PictureLike, read_picture
 from stylemixer_jax.pipeline.stages.assign import union
 from stylemixer_jax.planes import Size
 
-MaskLike: TypeAlias = PictureLike | Sequence[PictureLike | None]
+type MaskLike = PictureLike | Sequence[PictureLike | None]
 
 # Two shapes are the same if the logarithms of their proportions differ by less.
 SAME_SHAPE = 0.03

@@ -5,7 +5,7 @@ import concurrent.futures
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Self, TypeAlias, TypeVar, Unpack
+from typing import Any, Self, Unpack
 
 import jax
 
@@ -23,10 +23,8 @@ from stylemixer_jax.pipeline.result import Result
 from stylemixer_jax.weights.folder import SavedModel, load_model
 from stylemixer_jax.weights.tensors import network_from
 
-StyleLike: TypeAlias = PictureLike | Style
-Styles: TypeAlias = StyleLike | Sequence[StyleLike]
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+type StyleLike = PictureLike | Style
+type Styles = StyleLike | Sequence[StyleLike]
 
 # An accelerator paints a picture far sooner than one thread can read, cut and write it.
 THREADS_PER_ACCELERATOR = 4
@@ -108,7 +106,7 @@ class StyleMixer:
         """For using one painting many times. Uses `style_size` and `crop`."""
         return _style(painting, parse_options(options))
 
-    def map(
+    def map[Item, Outcome](
         self, function: Callable[["StyleMixer", Item], Outcome], items: Iterable[Item]
     ) -> Iterator[Outcome]:
         """`function(mixer, item)` for each item, in order, spread over all local devices."""

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,7 +15,6 @@ from stylemixer_jax.model.network import Network
 # NumPy or JAX arrays, under names such as "decoder.stages.0.up.kernel".
 Tensors = dict[str, Any]
 Shapes = Mapping[str, tuple[int, ...]]
-Module = TypeVar("Module", bound=nnx.Module)
 # Model folders and checkpoints fix the tensors' names.
 STORED_AS = {"pyramid": "fusion"}
 
@@ -24,7 +23,7 @@ def tensors_of(module: nnx.Module) -> Tensors:
     return {_name(path): x.get_value() for path, x in nnx.to_flat_state(nnx.state(module))}
 
 
-def filled(module: Module, tensors: Tensors) -> Module:
+def filled[Module: nnx.Module](module: Module, tensors: Tensors) -> Module:
     """A copy of `module`, which may be abstract, that holds `tensors`."""
     graph, state = nnx.split(module)
     return nnx.merge(graph, nnx.map_state(lambda at, x: x.replace(tensors[_name(at)]), state))

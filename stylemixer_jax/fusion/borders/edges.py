@@ -6,7 +6,6 @@ each region against a price on borders that is low only along edges.
 """
 
 import math
-from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -22,7 +21,7 @@ from stylemixer_jax.fusion.colors import opponent
 from stylemixer_jax.fusion.tuning import Tuning
 from stylemixer_jax.planes import Size
 
-Labels: TypeAlias = Int[np.ndarray, " fragments"]
+type Labels = Int[np.ndarray, " fragments"]
 
 
 class Edges:

@@ -1,7 +1,6 @@
 """What speaks for each label at each place in a photo, and against a border there."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -13,8 +12,8 @@ from stylemixer_jax.planes import resized
 
 # Evidence is gathered in squares of this many pixels a side.
 SQUARE = 4
-Squares: TypeAlias = Float[np.ndarray, "labels down across"]
-Cells: TypeAlias = Float[np.ndarray, "labels rows columns"]
+type Squares = Float[np.ndarray, "labels down across"]
+type Cells = Float[np.ndarray, "labels rows columns"]
 
 
 def border_prices(

@@ -1,7 +1,6 @@
 """3×3 convolution as matrix products, since the gradients of XLA's own are slow on a CPU."""
 
 import functools
-from typing import TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,8 +10,8 @@ from stylemixer_jax.model.arrays import Maps
 from stylemixer_jax.model.blocks import blockwise
 from stylemixer_jax.model.cpu import winograd
 
-Kernel: TypeAlias = Float[Array, "3 3 inputs outputs"]
-Transformed: TypeAlias = Float[Array, "36 inputs outputs"] | None
+type Kernel = Float[Array, "3 3 inputs outputs"]
+type Transformed = Float[Array, "36 inputs outputs"] | None
 
 # Few enough that a block's transforms stay in the processor's cache.
 BLOCK_VALUES = 2_400_000

@@ -1,6 +1,6 @@
 """SAM's mask decoder: a few tokens and the picture attend to each other, and give outlines."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +13,8 @@ HEADS = 8
 # The first is the answer to a box. The others are three readings of a point.
 OUTLINES = 4
 
-Tokens: TypeAlias = Float[Array, "tokens width"]
-Cells: TypeAlias = Float[Array, "cells width"]
+type Tokens = Float[Array, "tokens width"]
+type Cells = Float[Array, "cells width"]
 
 
 class Proposals(NamedTuple):

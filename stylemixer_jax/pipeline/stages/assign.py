@@ -1,7 +1,7 @@
 """Assign: every strategy and mask ends as a weight for each style at each pixel of the canvas."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int
@@ -13,7 +13,7 @@ from stylemixer_jax.media.maps import UNTOUCHED
 from stylemixer_jax.planes import Plane, Size, resized
 
 # By the style's index. A style that is used nowhere is absent.
-Weights: TypeAlias = dict[int, Plane]
+type Weights = dict[int, Plane]
 
 # How softly the photo that a mark leaves meets the paint, as shares of the shorter side.
 FEATHER = 0.006, 0.025

@@ -1,7 +1,7 @@
 """The passes of one training batch, and their total loss (Eq. 6)."""
 
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +12,6 @@ from stylemixer_jax.model.arrays import Features, Images
 from stylemixer_jax.model.network import Network
 from stylemixer_jax.training.config import Contextual, Losses
 from stylemixer_jax.training.update.distillation import Teacher, decoder_error, encoder_error
-
-Tree = TypeVar("Tree")
 
 # Photos and paintings alternate, so that one call encodes both.
 PHOTOS, PAINTINGS = slice(0, None, 2), slice(1, None, 2)
@@ -123,7 +121,7 @@ class Objective:
         )
         return see(self.results.astype(self.dtype)), paintings, photos
 
-    def _apart(self, batched: Tree) -> tuple[Tree, Tree]:
+    def _apart[Tree](self, batched: Tree) -> tuple[Tree, Tree]:
         """Each result's photo and its painting."""
         group = self.losses.crossed
 
