@@ -206,16 +206,16 @@ def test_inference_imports_no_training():
     assert not [name for name in modules if name in unwanted]
 
 
-def test_without_arguments_the_fast_picture_is_saved_before_the_fine_one(tmp_path, monkeypatch):
+def test_without_arguments_the_fast_picture_is_saved_before_the_fine_one(
+    toy, tmp_path, monkeypatch
+):
     def stylize(self, photo, style, quality, **_):
         saved.append((quality, len(files("outputs"))))
         return mock.Mock(unused=[], save=photo.canvas.save)
 
     saved = []
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("stylemixer_jax.cli.infer.StyleMixer.__init__", lambda *_: None)
-    monkeypatch.setattr("stylemixer_jax.pipeline.mixer.load_model", lambda *_: None)
-    monkeypatch.setattr("stylemixer_jax.cli.infer.StyleMixer._others", [])
+    monkeypatch.setattr("stylemixer_jax.cli.infer.StyleMixer.from_pretrained", lambda *_: toy)
     monkeypatch.setattr("stylemixer_jax.cli.infer.StyleMixer.stylize", stylize)
     assert main(["infer"]) == 0
     assert saved == [("fast", 0), ("fine", 1)] and len(files("outputs")) == 2
