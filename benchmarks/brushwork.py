@@ -28,9 +28,9 @@ from stylemixer_jax.storage import EXAMPLES
 
 GROUNDS = ((225, 225, 220), (70, 110, 170))
 HALO_PAINTINGS = ("pere_tanguy", "the_harvest", "cafe_terrace_at_night", "langlois_bridge")
-# What switches each of the network's tuned constants off.
+# What switches each of the network's tuned parts off.
 OFF = {
-    "network.ALIKE": 1e-9,
+    "network.unlikeness": lambda *_: np.ones((1, 1, 1, 1), np.float32),
     "attention.PASSAGE_BONUS": 0,
     "paint.SUBTLE": 0.01,
     "paint.ON_FACES": (1, 1),

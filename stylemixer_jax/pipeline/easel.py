@@ -183,7 +183,7 @@ class Easel:
 
     def _encoding(self, picture: Prepared) -> Encoding:
         encoding = self._features(picture)
-        if self.options.semantic_attention or self.options.refines:
+        if self.options.semantic_attention:
             return picture.kept(encode.with_meaning, encoding, self._tokens(picture))
         return encoding
 
