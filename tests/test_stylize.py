@@ -156,7 +156,8 @@ def test_semantic_attention_keeps_the_fields_yellow_out_of_the_sky():
     plain, guided = (np.asarray(x)[:50, :190].mean((0, 1)) for x in painted)
     sky = np.asarray(style.canvas)[:30].mean((0, 1))
     plain, guided, sky = (red - blue for red, _, blue in (plain, guided, sky))
-    assert abs(guided - sky) < 0.7 * abs(plain - sky)
+    # It may overshoot, and come out bluer than the painting's sky.
+    assert guided - sky < 0.3 * (plain - sky) and plain > sky + 20
 
 
 def test_transparency_is_kept_and_hidden_colours_count_for_nothing(toy, photo, styles):
